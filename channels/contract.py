@@ -50,6 +50,7 @@ class Sms:
     id: str
     to: str  # E.164
     text: str
+    sender: str | None = None  # in place of the adapter's own
 
 
 @dataclass(slots=True)
