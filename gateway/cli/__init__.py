@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from gateway.cli import check, deliveries, dev, init, processes, send, templates
-from gateway.user_error import UserError
+from gateway.common.user_error import UserError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

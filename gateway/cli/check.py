@@ -5,7 +5,7 @@ from typing import Literal
 
 from gateway.cli.arguments import Commands, add_command
 from gateway.cli.output import print_json, print_table
-from gateway.user_error import UserError
+from gateway.common.user_error import UserError
 
 
 def register(commands: Commands) -> None:
@@ -22,7 +22,7 @@ def _run(args: argparse.Namespace) -> int:
 
     settings = load_settings()
 
-    from gateway.readiness import Check, check_once, worst
+    from gateway.health.readiness import Check, check_once, worst
 
     checks = asyncio.run(check_once(settings, args.connect))
     if not settings.redis_url:

@@ -11,7 +11,7 @@ from channels.contract import CHANNELS
 from gateway.cli.arguments import Commands, add_command, past_time, positive
 from gateway.cli.output import local_time, print_json, print_table
 from gateway.cli.remote import Remote, add_remote_arguments, path_of
-from gateway.user_error import UserError
+from gateway.common.user_error import UserError
 
 Delivery = Mapping[str, Any]
 _FILTERS = ("code", "channel", "recipient", "tenant", "since", "until")

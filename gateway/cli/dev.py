@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from channels.contract import CHANNELS
 from gateway.cli.arguments import Commands, add_command
 from gateway.cli.processes import add_serve_arguments, start_up
-from gateway.loopback import is_loopback
-from gateway.user_error import UserError
+from gateway.common.loopback import is_loopback
+from gateway.common.user_error import UserError
 
 if TYPE_CHECKING:
     from gateway.settings import Settings

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from channels.contract import CHANNELS, Channel
 from gateway.cli.arguments import Commands, add_command, host_and_port, positive
-from gateway.user_error import UserError
+from gateway.common.user_error import UserError
 
 if TYPE_CHECKING:
     from gateway.settings import Settings
@@ -45,8 +45,8 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
 
 def start_up(**overrides: Any) -> "Settings":
     """Load the settings, with the flags that were given, and set up logging."""
-    from gateway import logs
     from gateway.settings import load_settings
+    from gateway.telemetry import logs
 
     settings = load_settings(**{name: value for name, value in overrides.items() if value is not None})
     logs.configure(settings.log_level)
@@ -73,8 +73,8 @@ def _serve(args: argparse.Namespace) -> None:
 def _api(args: argparse.Namespace) -> None:
     settings = _with_shared_redis(start_up(listen=args.listen))
 
-    from gateway.api.server import run_api
     from gateway.runtime.listener import open_listener
+    from gateway.web.server import run_api
 
     run_api(settings, open_listener(settings.listen))
 
@@ -82,8 +82,8 @@ def _api(args: argparse.Namespace) -> None:
 def _worker(args: argparse.Namespace) -> None:
     settings = _with_shared_redis(start_up())
 
+    from gateway.delivery.worker import run_worker
     from gateway.runtime.listener import open_listener
-    from gateway.worker import run_worker
 
     run_worker(settings, args.channels, args.listen and open_listener(args.listen))
 

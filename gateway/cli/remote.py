@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from gateway.cli.output import plain
-from gateway.user_error import UserError
+from gateway.common.user_error import UserError
 
 if TYPE_CHECKING:
     import httpx
@@ -52,7 +52,7 @@ class Remote:
         return self._call("GET", path, params=query)
 
     def post(self, path: str, body: object = None) -> Any:
-        from gateway import jsoncodec
+        from gateway.common import jsoncodec
 
         try:
             content = None if body is None else jsoncodec.encode(body)

@@ -13,7 +13,7 @@ from gateway.cli.arguments import Commands, add_command, future_time, positive
 from gateway.cli.deliveries import print_deliveries
 from gateway.cli.output import plain, print_json
 from gateway.cli.remote import Remote, Unanswered, add_remote_arguments, path_of
-from gateway.user_error import UserError
+from gateway.common.user_error import UserError
 
 _RECIPIENT_FIELDS = ("id", "email", "phone", "webhook", "name", "locale", "timezone")
 _REQUEST_FIELDS = ("cc", "bcc", "reply_to", "send_at", "expires_in", "priority")
@@ -107,7 +107,7 @@ def _parameters(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _json(content: bytes | str, what: str) -> Any:
-    from gateway import jsoncodec
+    from gateway.common import jsoncodec
 
     try:
         return jsoncodec.decode(content)

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from gateway.cli.arguments import Commands, add_command
 from gateway.cli.output import plain, print_json, print_table
-from gateway.user_error import UserError
+from gateway.common.user_error import UserError
 
 if TYPE_CHECKING:
     from channels.sms.segments import Measure
-    from gateway.templating import Preview, Problem
+    from gateway.rendering.errors import TemplateProblem
+    from gateway.templating import Preview
 
 _FILES_WORTH_A_POOL = 1_000
 
@@ -71,7 +72,7 @@ def _read(folder: Path) -> dict[str, str]:
     raise UserError(f"there are no templates in {folder}; name the folder with --templates, or run: gateway init")
 
 
-def _report(folder: Path, problems: "list[Problem]", file: Any = None) -> None:
+def _report(folder: Path, problems: "list[TemplateProblem]", file: Any = None) -> None:
     for problem in problems:
         print(plain(f"{folder}/{problem}"), file=file)
 
@@ -112,7 +113,7 @@ def _answer(given: str | None, question: str, default: str = "") -> str:
 
 def _template(existing: dict[str, str], code: str, args: argparse.Namespace) -> dict[str, str]:
     from gateway.templating import preview_files
-    from gateway.templating.scaffold import new_template
+    from gateway.templating.authoring.scaffold import new_template
 
     for other in {path.partition("/")[0] for path in existing}:
         if other.casefold() == code.casefold():
@@ -131,9 +132,10 @@ def _template(existing: dict[str, str], code: str, args: argparse.Namespace) -> 
 
 
 def _translation(existing: dict[str, str], code: str, locale: str) -> dict[str, str]:
-    from gateway.templating import RenderError, normalize_locale
+    from gateway.rendering.errors import RenderError
+    from gateway.rendering.locales import normalize_locale
+    from gateway.templating.authoring.scaffold import new_translation
     from gateway.templating.catalogue import load_one
-    from gateway.templating.scaffold import new_translation
 
     try:
         template, locale = load_one(existing, code), normalize_locale(locale)
@@ -171,7 +173,9 @@ def _list(args: argparse.Namespace) -> int:
 def _check(args: argparse.Namespace) -> int:
     from concurrent.futures import ProcessPoolExecutor
 
-    from gateway.templating import breaking_changes, check, load
+    from gateway.templating import load
+    from gateway.templating.authoring.checks import check
+    from gateway.templating.authoring.compatibility import breaking_changes
 
     folder = _folder(args)
     files = _read(folder)
@@ -197,9 +201,10 @@ def _segments(size: "Measure") -> str:
 
 
 def _preview(args: argparse.Namespace) -> int:
-    from gateway.templating import check_timezone, normalize_locale, preview
+    from gateway.rendering.errors import Broken
+    from gateway.rendering.locales import check_timezone, normalize_locale
+    from gateway.templating import preview
     from gateway.templating.catalogue import load_one
-    from gateway.templating.errors import Broken
     from gateway.templating.previews import sample_parameters
 
     folder = _folder(args)
@@ -230,7 +235,7 @@ def _preview(args: argparse.Namespace) -> int:
 
 
 def _given(args: argparse.Namespace, declared: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    from gateway import jsoncodec
+    from gateway.common import jsoncodec
 
     written = args.parameters or "{}"
     try:

@@ -12,15 +12,15 @@ from redis.exceptions import RedisError
 
 from channels.contract import Channel, Message
 from channels.errors import DeliveryError, tidy
-from gateway.adapters import Route, routes
 from gateway.delivery.decision import Decision, decide
 from gateway.delivery.messages import Composer, Content
-from gateway.outcomes import log_outcome
+from gateway.providers.adapters import Route, routes
+from gateway.rendering.errors import RenderError
 from gateway.settings import Settings
 from gateway.store.lanes import Claim, Health, Outcome, Trouble
 from gateway.store.records import StoredAttempt
-from gateway.templating import RenderError
-from gateway.tracing import Tracer
+from gateway.telemetry.outcomes import log_outcome
+from gateway.telemetry.tracing import Tracer
 
 log = logging.getLogger(__name__)
 FAULTS_TO_AVOID = 3  # in a row, after which the failover goes first

@@ -7,13 +7,16 @@ from typing import Any, Generic, TypeVar
 
 from channels.contract import Attachment, Channel, Email, Mailbox, Message, Sms, Webhook
 from channels.errors import DeliveryError
-from gateway import jsoncodec
-from gateway.model import moment
+from gateway.common import jsoncodec
+from gateway.model.digests import address_digest, id_digest
+from gateway.model.fields import moment
+from gateway.model.parcels import Envelope, Target, decode_envelope, decode_target
+from gateway.people.links import Links, OptOut
+from gateway.rendering.body import Scope
 from gateway.settings import Settings
 from gateway.store.lanes import Claim, Lanes
-from gateway.store.records import Envelope, Target, address_digest, decode_envelope, decode_target, id_digest, id_time
-from gateway.templating import Scope, Template
-from gateway.unsubscribe import Links, OptOut
+from gateway.store.records import id_time
+from gateway.templating import Template
 
 T = TypeVar("T")
 _NO_ENVELOPE = Envelope()

@@ -8,11 +8,11 @@ from redis.exceptions import RedisError
 
 from gateway.delivery.courier import Courier
 from gateway.delivery.messages import Content
-from gateway.outages import log_outage
-from gateway.outcomes import log_closed
 from gateway.settings import Settings
 from gateway.store.lanes import LEASE_SECONDS, Claim, Lanes, Outcome, Turn
+from gateway.store.outages import log_outage
 from gateway.store.records import StoredAttempt
+from gateway.telemetry.outcomes import log_closed
 
 RENEW_EVERY = LEASE_SECONDS / 4
 CLAIMED_AT_A_TIME = 256

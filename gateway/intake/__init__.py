@@ -1,5 +1,5 @@
 """From a request to a stored notification."""
 
-from gateway.intake.service import Intake, Order
+from gateway.intake.service import Intake, Submission
 
-__all__ = ["Intake", "Order"]
+__all__ = ["Intake", "Submission"]

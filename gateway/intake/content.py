@@ -9,19 +9,13 @@ import pybase64
 
 from channels.addresses import check_content_type, parse_mailbox
 from channels.contract import Mailbox
-from gateway import jsoncodec
-from gateway.model import (
-    MAX_ATTACHMENTS,
-    MAX_PARAMETER_BYTES,
-    MAX_PARAMETER_DEPTH,
-    MAX_RECIPIENTS,
-    AttachmentIn,
-    NotifyRequest,
-    milliseconds,
-)
-from gateway.problems import DECODING_ERRORS, Refused, unreadable
-from gateway.recipients import checked
-from gateway.store.records import StoredFile
+from gateway.common import jsoncodec
+from gateway.model.fields import milliseconds
+from gateway.model.limits import MAX_ATTACHMENTS, MAX_PARAMETER_BYTES, MAX_PARAMETER_DEPTH, MAX_RECIPIENTS
+from gateway.model.parcels import StoredFile
+from gateway.model.problems import DECODING_ERRORS, Refused, unreadable
+from gateway.model.requests import AttachmentIn, NotifyRequest
+from gateway.people.recipients import checked
 from gateway.templating import Template
 
 _LAST_MS = milliseconds(datetime(9000, 1, 1, tzinfo=UTC))  # leaves room to add to it and still have a date

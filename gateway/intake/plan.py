@@ -10,26 +10,22 @@ import msgspec
 from channels.contract import Channel
 from channels.webhook.chat import chat_body
 from channels.webhook.http import NO_SECRET
-from gateway import jsoncodec, policy
+from gateway.common import jsoncodec
+from gateway.health import editions
 from gateway.intake import content
-from gateway.model import MAX_RECIPIENTS, AcceptedDelivery, Caller, NotifyRequest, Recipient, Status
-from gateway.problems import Refused, unreadable
-from gateway.recipients import Addressee, Hook, checked, read_recipient
+from gateway.model.callers import Caller
+from gateway.model.digests import address_digest
+from gateway.model.limits import MAX_RECIPIENTS
+from gateway.model.parcels import Envelope, Target
+from gateway.model.problems import Refused, unreadable
+from gateway.model.requests import AcceptedDelivery, NotifyRequest, Recipient
+from gateway.model.statuses import Status
+from gateway.people.links import Links, OptOut
+from gateway.people.recipients import Addressee, Hook, checked, read_recipient
+from gateway.rendering.body import Scope
 from gateway.settings import Settings
-from gateway.store.records import (
-    FORMAT,
-    PRIORITIES,
-    Envelope,
-    Head,
-    NewNotification,
-    Secrets,
-    StoredDelivery,
-    Target,
-    address_digest,
-    new_id,
-)
-from gateway.templating import Scope, Template
-from gateway.unsubscribe import Links, OptOut
+from gateway.store.records import FORMAT, PRIORITIES, Head, NewNotification, Secrets, StoredDelivery, new_id
+from gateway.templating import Template
 
 _ADDRESS_FIELD = {"email": "email", "sms": "phone", "webhook": "webhook"}
 _LONGEST_TURN = 0.005  # seconds of rendering, after which other requests get theirs
@@ -84,7 +80,7 @@ def recipients_of(request: NotifyRequest, template: Template, parameters: dict[s
 class Planner:
     def __init__(self, settings: Settings, links: Links) -> None:
         self._links = links
-        self._blocked = policy.blocked_channels(settings)
+        self._blocked = editions.blocked_channels(settings)
         self._webhook = settings.webhook
         self._needs_own_secret = getattr(settings.webhook.providers[0].options, "needs_own_secret", False)
 

@@ -11,20 +11,23 @@ from typing import Any
 import msgspec
 from redis.exceptions import RedisError
 
-from gateway import jsoncodec, logs
-from gateway.directory import Directory
+from gateway.common import jsoncodec
+from gateway.common.hints import did_you_mean
 from gateway.intake.content import read_parameters
 from gateway.intake.plan import Plan, Planner, recipients_of
-from gateway.model import Acceptance, AcceptedDelivery, Caller, NotifyRequest
-from gateway.outages import unavailable
-from gateway.problems import Refused
+from gateway.model.callers import Caller
+from gateway.model.digests import digest
+from gateway.model.problems import Refused
+from gateway.model.requests import Acceptance, AcceptedDelivery, NotifyRequest
+from gateway.people.directory import Directory
+from gateway.people.links import Links
+from gateway.rendering.errors import RenderError
 from gateway.settings import Settings
 from gateway.store import Store
 from gateway.store.commit import weight
-from gateway.store.records import digest
-from gateway.templating import Library, RenderError, Template
-from gateway.templating.errors import did_you_mean
-from gateway.unsubscribe import Links
+from gateway.store.outages import unavailable
+from gateway.telemetry import logs
+from gateway.templating import Library, Template
 
 Result = Acceptance | Refused
 _Part = list[Plan | Result]
@@ -32,7 +35,7 @@ _PART_WEIGHT, _PART_SECONDS = 0.1, 0.02
 
 
 @dataclass(slots=True)
-class Order:
+class Submission:
     """One request, with what came beside it."""
 
     request: NotifyRequest
@@ -45,33 +48,39 @@ class Intake:
         self._store, self._library, self._directory = store, library, directory
         self._planner = Planner(settings, links)
 
-    async def accept(self, caller: Caller, order: Order) -> Acceptance:
-        plan = await self._prepare(caller, order)
+    async def accept(self, caller: Caller, submission: Submission) -> Acceptance:
+        plan = await self._prepare(caller, submission)
         if isinstance(plan, Acceptance):
             return plan
         [holder] = await self._store.commit.store([plan.notification], plan.blobs)
         return await self._answer(plan, holder)
 
-    async def accept_each(self, caller: Caller, orders: Sequence[Order | Refused]) -> list[Result]:
+    async def accept_each(self, caller: Caller, submissions: Sequence[Submission | Refused]) -> list[Result]:
         """One that is refused does not hold back the others."""
-        storing = [asyncio.create_task(self._commit(part)) async for part in self._prepare_in_parts(caller, orders)]
+        storing = [
+            asyncio.create_task(self._commit(part)) async for part in self._prepare_in_parts(caller, submissions)
+        ]
         return list(chain.from_iterable(await asyncio.gather(*storing)))
 
-    async def accept_all(self, caller: Caller, orders: Sequence[Order | Refused]) -> Sequence[Result | None]:
+    async def accept_all(self, caller: Caller, submissions: Sequence[Submission | Refused]) -> Sequence[Result | None]:
         """If any is refused, none is stored, and the others' results are None."""
-        parts = [part async for part in self._prepare_in_parts(caller, orders)]
+        parts = [part async for part in self._prepare_in_parts(caller, submissions)]
         refusals = [each if isinstance(each, Refused) else None for each in chain.from_iterable(parts)]
         if any(refusals):
             return refusals
         return list(chain.from_iterable(await asyncio.gather(*map(self._commit, parts))))
 
-    async def _prepare_in_parts(self, caller: Caller, orders: Sequence[Order | Refused]) -> AsyncIterator[_Part]:
+    async def _prepare_in_parts(
+        self, caller: Caller, submissions: Sequence[Submission | Refused]
+    ) -> AsyncIterator[_Part]:
         """Between parts, other requests get their turn, and Redis can store one while the next is rendered."""
         part: _Part = []
         filled, turn_ends, outage = 0.0, time.monotonic() + _PART_SECONDS, None
-        for order in orders:
+        for submission in submissions:
             try:
-                prepared = order if isinstance(order, Refused) else outage or await self._prepare(caller, order)
+                prepared = (
+                    submission if isinstance(submission, Refused) else outage or await self._prepare(caller, submission)
+                )
             except Refused as refusal:
                 prepared = refusal
             except RedisError as error:
@@ -100,15 +109,15 @@ class Intake:
             results += [unavailable(error) if isinstance(each, Plan) else each for each in part[len(results) :]]
         return results
 
-    async def _prepare(self, caller: Caller, order: Order) -> Plan | Acceptance:
-        request, key, fingerprint = order.request, order.key, ""
+    async def _prepare(self, caller: Caller, submission: Submission) -> Plan | Acceptance:
+        request, key, fingerprint = submission.request, submission.key, ""
         given = read_parameters(bytes(request.parameters))
         if request.idempotency_key:
             key = digest(f"{caller.tenant} key {request.idempotency_key}")
             same_whatever_the_spelling = msgspec.structs.replace(request, parameters=given, idempotency_key=None)
             fingerprint = blake2b(jsoncodec.encode_sorted(same_whatever_the_spelling), digest_size=8).hexdigest()
         try:
-            plan = await self._plan(caller, order, given)
+            plan = await self._plan(caller, submission, given)
         except Refused:
             # It may have been accepted before an edit or a deletion made it wrong.
             if key and (holder := await self._store.commit.holder(key)):
@@ -117,15 +126,15 @@ class Intake:
         plan.notification.key, plan.notification.fingerprint = key, fingerprint
         return plan
 
-    async def _plan(self, caller: Caller, order: Order, given: dict[str, Any]) -> Plan:
-        request = order.request
+    async def _plan(self, caller: Caller, submission: Submission, given: dict[str, Any]) -> Plan:
+        request = submission.request
         template = self.template(request.code)
         try:
             parameters = template.prepare(given)
             recipients = recipients_of(request, template, parameters)
             if len(recipients) > 1 or recipients[0].id:
                 recipients = await self._directory.complete(caller.tenant, recipients, isinstance(request.to, list))
-            return await self._planner.plan(caller, request, template, parameters, recipients, order.traceparent)
+            return await self._planner.plan(caller, request, template, parameters, recipients, submission.traceparent)
         except RenderError as error:
             raise Refused(422, error.cause, error.pointer) from None
 

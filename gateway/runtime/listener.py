@@ -2,8 +2,8 @@
 
 import socket
 
+from gateway.common.user_error import UserError
 from gateway.settings import Listen
-from gateway.user_error import UserError
 
 BACKLOG = 2048
 

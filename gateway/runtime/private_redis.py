@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
+from gateway.common.user_error import UserError
 from gateway.runtime.lifeline import Lifeline
 from gateway.runtime.redis_binary import find_redis
-from gateway.user_error import UserError
 
 LONGEST_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS, 108 on Linux
 LOCK_WAIT = 2  # a gateway that was killed a moment ago may still be letting go

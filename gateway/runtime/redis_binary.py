@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 
-from gateway.user_error import UserError
+from gateway.common.user_error import UserError
 
 OLDEST_MAJOR_VERSION = 7
 # scripts/setup has the same list, because it runs before this package is installed.

@@ -9,13 +9,13 @@ from functools import partial
 from pydantic import SecretStr
 
 from channels.contract import CHANNELS
-from gateway import logs
 from gateway.runtime.child import Child
 from gateway.runtime.lifeline import Lifeline
 from gateway.runtime.listener import open_listener
 from gateway.runtime.private_redis import private_redis
 from gateway.runtime.supervisor import Supervisor
 from gateway.settings import Settings
+from gateway.telemetry import logs
 
 # Children take up to 25 s to finish. Both together stay inside the 30 s that Kubernetes allows by default.
 CHILDREN_GRACE = 27
@@ -48,21 +48,19 @@ def serve(settings: Settings, apis: int, workers: int, on_started: Callable[[], 
 
 def _import_once() -> None:
     """Forked children share these modules, and start again in milliseconds."""
-    import gateway.api.server
-    import gateway.worker  # noqa: F401
 
     gc.freeze()  # or each child's first collection would copy every shared page
 
 
 def _api(settings: Settings, listener: socket.socket) -> None:
-    from gateway.api.server import run_api
+    from gateway.web.server import run_api
 
     logs.configure(settings.log_level)
     run_api(settings, listener)
 
 
 def _worker(settings: Settings, listener: socket.socket) -> None:
-    from gateway.worker import run_worker
+    from gateway.delivery.worker import run_worker
 
     listener.close()  # inherited, and it would keep the port open after the API has stopped
     logs.configure(settings.log_level)

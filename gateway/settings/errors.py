@@ -1,12 +1,12 @@
 """Messages that name the setting at fault, and never show a value that may be a secret."""
 
-import difflib
 from collections.abc import Collection, Mapping
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
-from gateway.user_error import UserError
+from gateway.common.hints import did_you_mean
+from gateway.common.user_error import UserError
 
 KeyPath = tuple[str | int, ...]
 
@@ -22,11 +22,6 @@ _PLAIN_WORDS = {
 
 class SettingsError(UserError):
     """The settings cannot be used. The message is for the operator, with one line for each fault."""
-
-
-def did_you_mean(word: str, choices: Collection[str]) -> str:
-    close = difflib.get_close_matches(word.lower(), choices, n=1)
-    return f'; did you mean "{close[0]}"?' if close else ""
 
 
 def not_one_of(word: object, choices: Collection[str]) -> str:

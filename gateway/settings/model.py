@@ -18,8 +18,9 @@ from pydantic import (
 )
 
 from channels.contract import Channel
+from gateway.common.hints import did_you_mean
 from gateway.settings.channels import ChannelSettings, EmailSettings, SmsSettings, WebhookSettings
-from gateway.settings.errors import KeyPath, did_you_mean, not_one_of, refuse
+from gateway.settings.errors import KeyPath, not_one_of, refuse
 from gateway.settings.tables import Table, as_collection
 from gateway.settings.values import Listen, Tenant, check_public_url, check_redis_url
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from gateway.settings.errors import did_you_mean, refuse
+from gateway.common.hints import did_you_mean
+from gateway.settings.errors import refuse
 
 TABLES = ("email", "sms", "webhook", "keys", "editions", "sentinel")
 

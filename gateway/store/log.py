@@ -5,10 +5,13 @@ from typing import cast
 from msgspec import Struct
 
 from channels.contract import Channel, Receipt
-from gateway.model import Attempt, Delivery, Status, moment
+from gateway.model.deliveries import Attempt, Delivery
+from gateway.model.fields import moment
+from gateway.model.parcels import Target, decode_target
+from gateway.model.statuses import Status
 from gateway.store.connection import Connection
 from gateway.store.lanes import Closed
-from gateway.store.records import Head, StoredDelivery, Target, decode_target, id_bound, id_time
+from gateway.store.records import Head, StoredDelivery, id_bound, id_time
 
 # Not the provider's words: they were about another delivery, perhaps another tenant's.
 _PAUSES = {

@@ -4,13 +4,11 @@ import itertools
 import os
 import secrets
 from enum import IntEnum
-from hashlib import blake2b
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
-from msgspec.json import Decoder
 
-from channels.contract import Channel, Mailbox
+from channels.contract import Channel
 from channels.errors import Kind
 
 FORMAT = 1
@@ -68,28 +66,6 @@ class StoredDelivery(Struct, array_like=True, gc=False):
     too_old: bool = False  # to replay, since it needs secrets
 
 
-class Target(Struct, omit_defaults=True, gc=False):
-    recipient: int
-    address: str
-    kind: Literal["address", "endpoint", "copy", "erased"] = "address"
-    person: dict[str, Any] = {}  # what templates see as `recipient`
-
-
-class StoredFile(Struct):
-    filename: str
-    content_type: str
-    blob: str
-    size: int
-
-
-class Envelope(Struct, omit_defaults=True):
-    cc: list[Mailbox] = []
-    reply_to: Mailbox | None = None
-    files: list[StoredFile] = []
-    mail_number: int = 0  # the delivery whose Message-ID the copies share
-    traceparent: str | None = None
-
-
 class NewNotification(Struct, array_like=True, gc=False):
     id: str
     key: str  # digest of the idempotency key
@@ -97,22 +73,6 @@ class NewNotification(Struct, array_like=True, gc=False):
     head: Head
     deliveries: list[StoredDelivery]
     fields: list[str]  # the rest of its hash, as names and values
-
-
-decode_target = Decoder(Target).decode
-decode_envelope = Decoder(Envelope).decode
-
-
-def digest(text: str) -> str:
-    return blake2b(text.encode(), digest_size=12).hexdigest()
-
-
-def address_digest(address: str) -> str:
-    return digest(address.lower())
-
-
-def id_digest(recipient_id: str) -> str:
-    return digest(f"id {recipient_id}")
 
 
 class _Ids:

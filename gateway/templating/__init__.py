@@ -1,13 +1,8 @@
-"""Templates: read from a folder, checked, and rendered for each channel."""
+"""Templates: read from a folder, and kept in service."""
 
-from gateway.templating.body import Scope
 from gateway.templating.catalogue import Catalogue, load
-from gateway.templating.checks import Report, check
-from gateway.templating.compatibility import breaking_changes
-from gateway.templating.errors import Problem, RenderError
 from gateway.templating.folder import SAMPLES, read_folder, with_edits
 from gateway.templating.library import Library
-from gateway.templating.locales import check_timezone, normalize_locale
 from gateway.templating.previews import Preview, preview, preview_files
 from gateway.templating.template import RenderedEmail, Template
 
@@ -16,17 +11,9 @@ __all__ = [
     "Catalogue",
     "Library",
     "Preview",
-    "Problem",
-    "RenderError",
     "RenderedEmail",
-    "Report",
-    "Scope",
     "Template",
-    "breaking_changes",
-    "check",
-    "check_timezone",
     "load",
-    "normalize_locale",
     "preview",
     "preview_files",
     "read_folder",

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from channels.contract import Channel
-from gateway.templating.errors import Broken, Problem, did_you_mean
-from gateway.templating.folder import Files
+from gateway.common.hints import did_you_mean
+from gateway.rendering.errors import Broken, TemplateProblem
+from gateway.rendering.files import Files
 from gateway.templating.spec import SPEC
 from gateway.templating.template import BASE_LAYOUT, MODES, Template
 
@@ -20,7 +21,7 @@ _QUOTED_PATH = re.compile(r"""["']([^"'<>{}\n:]+\.[a-z2]+)["']""")
 @dataclass
 class Catalogue:
     templates: dict[str, Template] = field(default_factory=dict)
-    broken: dict[str, tuple[Problem, ...]] = field(default_factory=dict)  # left out, by code
+    broken: dict[str, tuple[TemplateProblem, ...]] = field(default_factory=dict)  # left out, by code
 
     @cached_property
     def by_topic(self) -> dict[str, list[Template]]:
@@ -35,7 +36,7 @@ class Catalogue:
         return frozenset(channel for template in self.templates.values() for channel in template.spec.used_channels)
 
     @cached_property
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[TemplateProblem]:
         return sorted({problem for problems in self.broken.values() for problem in problems})
 
     @cached_property
@@ -46,7 +47,7 @@ class Catalogue:
         """Add one template, or note why it is broken. `known` is used as it is if its files are the same."""
         try:
             if not CODE.fullmatch(code):
-                raise Broken(Problem(f"{code}/{SPEC}", 1, f"rename the folder: a code is made of {CODE_RULE}"))
+                raise Broken(TemplateProblem(f"{code}/{SPEC}", 1, f"rename the folder: a code is made of {CODE_RULE}"))
             template = known if known and known.files == files else Template(code, files)
             if compiled and template.problems:
                 raise Broken(*template.problems)
@@ -66,7 +67,9 @@ def load_one(files: Files, code: str) -> Template:
     """Raises Broken."""
     by_code, catalogue = dict(split_by_code(files)), Catalogue()
     if code not in by_code:
-        raise Broken(Problem(f"{code}/{SPEC}", 1, f'there is no template "{code}"{did_you_mean(code, by_code)}'))
+        raise Broken(
+            TemplateProblem(f"{code}/{SPEC}", 1, f'there is no template "{code}"{did_you_mean(code, by_code)}')
+        )
     catalogue.add(code, by_code[code])
     if catalogue.problems:
         raise Broken(*catalogue.problems)

@@ -1,14 +1,12 @@
 """A template folder as a mapping from relative path to text."""
 
 import os
-import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from gateway.templating.errors import Broken, Problem
+from gateway.rendering.files import UNREADABLE, Files
 
-Files = Mapping[str, str]
 Stamps = dict[str, tuple[int, int, int, int]]
 
 _PACKAGE = Path(__file__).parent.parent
@@ -17,8 +15,6 @@ SAMPLES = _PACKAGE / "samples" if (_PACKAGE / "samples").is_dir() else _PACKAGE.
 MAX_FILE_BYTES = 1_000_000
 _MAX_DEPTH = 4  # also ends a circle of links
 _SUFFIXES = (".toml", ".txt", ".html", ".htm", ".md", ".mjml", ".json", ".css", ".svg", ".j2", ".jinja", ".jinja2")
-_NOT_TEXT = re.compile("[\0\x02\x03\ud800-\udfff]")
-_UNREADABLE = "\0unreadable: "
 
 
 def _walk(folder: str, prefix: str, depth: int) -> Iterator[tuple[str, os.stat_result]]:
@@ -54,9 +50,9 @@ def read_file(folder: Path, path: str) -> str:
         with open(f"{folder}/{path}", "rb") as file:
             content = file.read(MAX_FILE_BYTES + 1) if os.fstat(file.fileno()).st_size > 65_536 else file.read()
     except OSError as error:
-        return f"{_UNREADABLE}make this file readable: {error.strerror}"
+        return f"{UNREADABLE}make this file readable: {error.strerror}"
     if len(content) > MAX_FILE_BYTES:
-        return f"{_UNREADABLE}shorten this file to under 1 MB; link to images rather than pasting them in"
+        return f"{UNREADABLE}shorten this file to under 1 MB; link to images rather than pasting them in"
     return _tidy(content.decode("utf-8", "surrogateescape"))
 
 
@@ -73,13 +69,3 @@ def with_edits(files: Files, edits: Mapping[str, str | None]) -> dict[str, str]:
     """The folder as it would be with these edits saved. None deletes a file."""
     edited = {**files, **{path: text and _tidy(text) for path, text in edits.items()}}
     return {path: text for path, text in edited.items() if text is not None}
-
-
-def check_encoding(path: str, text: str) -> None:
-    if text.startswith(_UNREADABLE):
-        raise Broken(Problem(path, 1, text.removeprefix(_UNREADABLE)))
-    if found := _NOT_TEXT.search(text):
-        line = text.count("\n", 0, found.start()) + 1
-        raise Broken(
-            Problem(path, line, "save this file as UTF-8: it is in another encoding, or holds a control character")
-        )

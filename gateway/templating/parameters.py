@@ -5,9 +5,9 @@ from typing import Any
 
 import jsonschema_rs
 
-from gateway import jsoncodec
-from gateway.templating.errors import RenderError, pointer_to
-from gateway.templating.values import MASK
+from gateway.common import jsoncodec
+from gateway.rendering.errors import RenderError, pointer_to
+from gateway.rendering.values import MASK
 
 _BY_FORMAT = {
     "email": "someone@example.com",

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from gateway.templating.body import Scope
+from gateway.rendering.body import Scope
+from gateway.rendering.errors import Broken, RenderError, TemplateProblem
+from gateway.rendering.files import Files
 from gateway.templating.catalogue import load_one
-from gateway.templating.errors import Broken, Problem, RenderError
-from gateway.templating.folder import Files
 from gateway.templating.spec import line_of
 from gateway.templating.template import RenderedEmail, Template
 
@@ -31,7 +31,7 @@ class Preview:
     errors: list[RenderError] = field(default_factory=list)  # each has its `problem`
 
     @property
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[TemplateProblem]:
         return sorted({error.problem for error in self.errors if error.problem})
 
 
@@ -66,7 +66,7 @@ def preview(
             return render(given)
         except RenderError as error:
             line = line_of(template.files[template.spec_path], *error.pointer.split("/")[1:3])
-            error.problem = error.problem or Problem(template.spec_path, line, error.cause)
+            error.problem = error.problem or TemplateProblem(template.spec_path, line, error.cause)
             result.errors.append(error)
             return None
 

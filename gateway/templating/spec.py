@@ -9,10 +9,11 @@ import msgspec
 from jsonschema_rs import ReferencingError
 
 from channels.contract import CHANNELS, Channel, Mailbox
-from gateway.templating.body import RECIPIENT_FIELDS
-from gateway.templating.errors import Broken, Problem, did_you_mean
-from gateway.templating.folder import check_encoding
-from gateway.templating.locales import normalize_locale
+from gateway.common.hints import did_you_mean
+from gateway.rendering.body import RECIPIENT_FIELDS
+from gateway.rendering.errors import Broken, TemplateProblem
+from gateway.rendering.files import check_encoding
+from gateway.rendering.locales import normalize_locale
 from gateway.templating.parameters import Parameters, compile_schema, subschemas
 
 SPEC = "notification.toml"
@@ -88,9 +89,9 @@ def read_spec(path: str, text: str) -> Spec:
         advice = "correct the TOML"
         if re.search("[‘’“”„\xa0]", text.split("\n")[line - 1]):
             advice = 'type straight quotes (") and plain spaces on this line'
-        raise Broken(Problem(path, line, f"{advice}: {error}")) from None
+        raise Broken(TemplateProblem(path, line, f"{advice}: {error}")) from None
     except RecursionError:
-        raise Broken(Problem(path, 1, "simplify this file: it is nested too deeply")) from None
+        raise Broken(TemplateProblem(path, 1, "simplify this file: it is nested too deeply")) from None
     return _Reader(path, text, table).spec()
 
 
@@ -101,7 +102,7 @@ class _Reader:
     table: dict[str, Any]
 
     def fail(self, message: str, *keys: str) -> NoReturn:
-        raise Broken(Problem(self.path, line_of(self.text, *keys), message))
+        raise Broken(TemplateProblem(self.path, line_of(self.text, *keys), message))
 
     def misspelt(self, key: str) -> NoReturn:
         self.fail(f"write {key} as {_KEYS[key][1]}", key)

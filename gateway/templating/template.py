@@ -10,16 +10,16 @@ from typing import Any, Self
 
 from channels.contract import Channel
 from channels.sms.segments import MAX_LENGTH as MAX_SMS
-from gateway import jsoncodec
-from gateway.templating.body import Body, Scope, Surroundings
-from gateway.templating.errors import Broken, Problem, Refusal, RenderError
-from gateway.templating.folder import Files
-from gateway.templating.jsonbody import NotJson, to_json_body
-from gateway.templating.locales import fallbacks, normalize_locale
-from gateway.templating.markup import Page, lay_out
-from gateway.templating.sandbox import Mode
+from gateway.common import jsoncodec
+from gateway.kinds.email.markup import Page, lay_out
+from gateway.kinds.webhook.jsonbody import NotJson, to_json_body
+from gateway.rendering.body import Body, Scope, Surroundings
+from gateway.rendering.errors import Broken, Refusal, RenderError, TemplateProblem
+from gateway.rendering.files import Files
+from gateway.rendering.locales import fallbacks, normalize_locale
+from gateway.rendering.sandbox import Mode
+from gateway.rendering.values import MARKDOWN_END, MARKDOWN_START
 from gateway.templating.spec import SPEC, line_of, read_spec
-from gateway.templating.values import MARKDOWN_END, MARKDOWN_START
 
 BASE_LAYOUT = "_layouts/base.html"
 SUBJECT, TEXT, SMS, CHAT, WEBHOOK = "email.subject.txt", "email.txt", "sms.txt", "chat.txt", "webhook.json"
@@ -67,7 +67,7 @@ class Template:
         self.code, self.files = code, files
         self.spec_path = f"{code}/{SPEC}"
         if self.spec_path not in files:
-            raise Broken(Problem(self.spec_path, 1, 'add this file, with at least channels = ["email"]'))
+            raise Broken(TemplateProblem(self.spec_path, 1, 'add this file, with at least channels = ["email"]'))
         self.spec = read_spec(self.spec_path, files[self.spec_path])
         self.prepare = self.spec.parameters.prepare
         self.examples = self.spec.parameters.examples
@@ -101,9 +101,9 @@ class Template:
         return hashlib.sha256(self.bundle).hexdigest()[:16]
 
     @cached_property
-    def problems(self) -> tuple[Problem, ...]:
+    def problems(self) -> tuple[TemplateProblem, ...]:
         """Compiles every file. Any problem here makes the template broken."""
-        found: set[Problem] = set()
+        found: set[TemplateProblem] = set()
         for body in self.all_bodies():
             try:
                 body.reach()
@@ -131,7 +131,7 @@ class Template:
             yield from bodies.values()
         yield from self._to.values()
 
-    def place(self, body: Body, problem: Problem) -> Problem:
+    def place(self, body: Body, problem: TemplateProblem) -> TemplateProblem:
         """A field of [to] compiles on its own, so its line has to be looked up."""
         for keys, each in self._to.items():
             if each is body and problem.path == self.spec_path:
@@ -147,13 +147,15 @@ class Template:
             try:
                 locale = normalize_locale(folders[0]) if folders else ""
             except ValueError:
-                raise Broken(Problem(path, 1, f'rename "{folders[0]}" to a locale such as de or pt-BR')) from None
+                raise Broken(
+                    TemplateProblem(path, 1, f'rename "{folders[0]}" to a locale such as de or pt-BR')
+                ) from None
             bodies = found.setdefault(locale, {})
             rivals = [bodies[each] for each in (MARKUP if name in MARKUP else [name]) if each in bodies]
             if rivals:
-                raise Broken(Problem(path, 1, f"keep either this file or {rivals[0].path}"))
+                raise Broken(TemplateProblem(path, 1, f"keep either this file or {rivals[0].path}"))
             if not source.strip():
-                raise Broken(Problem(path, 1, "write something in this file, or remove it: it is empty"))
+                raise Broken(TemplateProblem(path, 1, "write something in this file, or remove it: it is empty"))
             source = self._in_layout(source) if name == "email.md" else source
             bodies[name] = Body(path, source, MODES[name], locale, self._around)
         return found
@@ -190,7 +192,9 @@ class Template:
         for channel, body, name in needs:
             if channel in used and not body:
                 line = line_of(self.files[self.spec_path], "channels" if channel in self.spec.channels else "fallback")
-                raise Broken(Problem(self.spec_path, line, f'add {name} to {self.code}/, or take "{channel}" out'))
+                raise Broken(
+                    TemplateProblem(self.spec_path, line, f'add {name} to {self.code}/, or take "{channel}" out')
+                )
 
     def choice(self, locale: str | None) -> Choice:
         if found := self._choices.get(locale or ""):
@@ -210,7 +214,7 @@ class Template:
             try:
                 value = body.render(variables).strip()
             except RenderError as error:
-                problem = self.place(body, error.problem or Problem(self.spec_path, 1, error.cause))
+                problem = self.place(body, error.problem or TemplateProblem(self.spec_path, 1, error.cause))
                 raise RenderError(str(problem), error.pointer, problem, error.missing) from None
             if value:
                 recipient[key] = {inner[0]: value} if inner else value

@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from gateway import jsoncodec
-from gateway.api import wire
-from gateway.model import NotifyRequest
-from gateway.problems import Refused
+from gateway.common import jsoncodec
+from gateway.model.problems import Refused
+from gateway.model.requests import NotifyRequest
+from gateway.web import wire
 from tests.api.helpers import LATER, new_phone, outcome, refused, search, statuses, text_to, unique
 from tests.support import KEYS, auth, new_address
 

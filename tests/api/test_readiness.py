@@ -7,7 +7,7 @@ import time
 import httpx
 import pytest
 
-from gateway.readiness import check_once
+from gateway.health.readiness import check_once
 from gateway.settings import load_settings
 from tests.api.helpers import mail_only, new_phone, outcome, refused, statuses
 from tests.support import KEYS, RedisServer, eventually, free_port, new_address

@@ -1,7 +1,7 @@
 import httpx
 import pytest
 
-from gateway.console import ROUTES
+from gateway.web.console import ROUTES
 from tests.console.helpers import signed_in
 from tests.support import KEYS, auth, eventually, new_address
 

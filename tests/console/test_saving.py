@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 import gateway as package
-from gateway.console import saving
-from gateway.problems import Refused
+from gateway.model.problems import Refused
 from gateway.templating import read_folder
+from gateway.web.console import saving
 from tests.console.helpers import Editor, with_samples
 
 RESET = "password.reset"

@@ -5,10 +5,11 @@ import itertools
 import json
 import time
 
+from gateway.model.digests import digest
 from gateway.settings import Settings
 from gateway.store import Store
 from gateway.store.lanes import Outcome, Turn
-from gateway.store.records import FORMAT, Head, NewNotification, Secrets, StoredAttempt, StoredDelivery, digest, new_id
+from gateway.store.records import FORMAT, Head, NewNotification, Secrets, StoredAttempt, StoredDelivery, new_id
 
 # What may stay once every notification has gone: totals, and keys that expire by themselves.
 LASTING = ("gw:counts", "gw:hour:", "gw:key:", "gw:breaker", "gw:beat", "gw:workers", "gw:rate:")

@@ -1,4 +1,5 @@
-from gateway.templating import Scope, Template
+from gateway.rendering.body import Scope
+from gateway.templating import Template
 from gateway.templating.catalogue import load_one
 
 MAIL = {"notification.toml": 'channels = ["email"]', "email.subject.txt": "Hello"}

@@ -1,6 +1,8 @@
 import pytest
 
-from gateway.templating import breaking_changes, check, load, preview_files, with_edits
+from gateway.templating import load, preview_files, with_edits
+from gateway.templating.authoring.checks import check
+from gateway.templating.authoring.compatibility import breaking_changes
 from tests.templating.helpers import folder
 
 SPEC = 'channels = ["email"]\ntopics = ["a.v1"]\n[parameters]\norder = { type = "string", examples = ["A-1"] }\n'

@@ -1,4 +1,5 @@
-from gateway.templating import SAMPLES, breaking_changes, load, read_folder
+from gateway.templating import SAMPLES, load, read_folder
+from gateway.templating.authoring.compatibility import breaking_changes
 
 
 def test_a_reset_mail_that_loses_its_link_is_a_breaking_change():

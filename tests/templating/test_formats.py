@@ -1,7 +1,8 @@
 import pytest
 
-from gateway import jsoncodec
-from gateway.templating import RenderError, check_timezone, normalize_locale
+from gateway.common import jsoncodec
+from gateway.rendering.errors import RenderError
+from gateway.rendering.locales import check_timezone, normalize_locale
 from tests.templating.helpers import MAIL, scope, template, text
 
 

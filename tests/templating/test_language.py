@@ -1,6 +1,6 @@
 import pytest
 
-from gateway.templating import RenderError
+from gateway.rendering.errors import RenderError
 from tests.templating.helpers import MAIL, mail, scope, template, text
 
 DATA = {"nothing": None, "items": [{"n": "b", "q": 2}, {"n": "a", "q": 1}], "cart": {"items": [1], "values": "v"}}

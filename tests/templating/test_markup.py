@@ -5,8 +5,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from gateway import jsoncodec
-from gateway.templating import RenderError
+from gateway.common import jsoncodec
+from gateway.rendering.errors import RenderError
 from tests.templating.helpers import MAIL, hook, mail, scope, template
 
 LAYOUT = {"_layouts/base.html": "<style>p{color:red}</style><div>{% block content %}{% endblock %}</div>"}

@@ -3,8 +3,10 @@ from unicodedata import normalize
 
 import pytest
 
-from gateway import jsoncodec
-from gateway.templating import SAMPLES, RenderError, check, load, preview, read_folder
+from gateway.common import jsoncodec
+from gateway.rendering.errors import RenderError
+from gateway.templating import SAMPLES, load, preview, read_folder
+from gateway.templating.authoring.checks import check
 from tests.templating.helpers import MAIL, folder, scope, template, write
 
 SPEC = """channels = ["email", "webhook"]

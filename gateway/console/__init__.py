@@ -1,5 +1,0 @@
-"""The web console: pages rendered on the server, over the same services as the API."""
-
-from gateway.console.routes import ROUTES
-
-__all__ = ["ROUTES"]

@@ -1,0 +1,1 @@
+"""Whether this deployment keeps its promise: readiness, editions and metrics."""

@@ -1,0 +1,1 @@
+"""What became of notifications: search, cancel, replay and receipts."""

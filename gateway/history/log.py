@@ -1,0 +1,100 @@
+"""The delivery log as callers use it: look, search, cancel and replay."""
+
+import contextlib
+
+from channels.addresses import parse_webhook_url
+from gateway.model.callers import Caller
+from gateway.model.deliveries import Delivery, DeliveryFilter, DeliveryPage, Notification, Replayed, ReplayRequest
+from gateway.model.digests import address_digest, id_digest
+from gateway.model.fields import milliseconds
+from gateway.model.problems import Refused
+from gateway.people.recipients import read_address
+from gateway.store.log import Criteria, DeliveryLog, Record
+from gateway.telemetry.outcomes import log_closed
+
+_REPLAYED_AT_A_TIME = 500
+
+
+class History:
+    def __init__(self, log: DeliveryLog) -> None:
+        self._log = log
+
+    async def records(self, caller: Caller, notification_or_delivery: str) -> list[Record]:
+        records = await self._log.read(notification_or_delivery)
+        if not records or caller.visible_tenant not in (None, records[0].head.tenant):
+            raise Refused(404, "there is nothing with this id; a settled notification is kept only for `retention`")
+        return records
+
+    async def notification(self, caller: Caller, notification: str) -> Notification:
+        deliveries = [record.shown() for record in await self.records(caller, notification.partition("-")[0])]
+        first = deliveries[0]
+        return Notification(first.notification, first.tenant, first.code, first.created_at, deliveries)
+
+    async def delivery(self, caller: Caller, delivery: str) -> Delivery:
+        record = (await self.records(caller, delivery))[0]
+        if record.id != delivery:
+            raise Refused(404, "this is a notification's id; its deliveries' ids end in -0, -1 and so on")
+        return record.shown()
+
+    async def search(self, caller: Caller, wanted: DeliveryFilter, limit: int) -> DeliveryPage:
+        records, cursor = await self._page(caller, wanted, wanted.status, limit, wanted.cursor)
+        return DeliveryPage([record.shown() for record in records], cursor or None)
+
+    async def cancel(self, caller: Caller, notification: str) -> Notification:
+        found = await self.notification(caller, notification)
+        log_closed(await self._log.cancel(found.id))
+        return await self.notification(caller, found.id)
+
+    async def replay(self, caller: Caller, notification_or_delivery: str) -> int:
+        """Queue again whichever of its deliveries failed, and say how many."""
+        records = await self.records(caller, notification_or_delivery)
+        replayed, refusals = await self._log.replay([record.id for record in records])
+        if refusals and not replayed:
+            raise Refused(409, f"it cannot be replayed: {refusals[0]}")
+        return replayed
+
+    async def replay_matching(self, caller: Caller, wanted: ReplayRequest) -> Replayed:
+        if wanted.status not in (None, "failed"):
+            raise Refused(422, "only failed deliveries can be replayed", "/status")
+        filters = (wanted.status, wanted.code, wanted.channel, wanted.recipient, wanted.tenant, wanted.since)
+        if not (any(filters) or wanted.until):
+            raise Refused(422, 'give a filter; {"status": "failed"} means every failed delivery', "")
+        result = Replayed(0, 0, 0, wanted.cursor)
+        while True:
+            limit = min(wanted.limit - result.matched, _REPLAYED_AT_A_TIME) if wanted.limit else _REPLAYED_AT_A_TIME
+            records, cursor = await self._page(caller, wanted, "failed", limit, result.next)
+            replayed, refusals = await self._log.replay([record.id for record in records], wanted.dry_run)
+            result.matched += len(records)
+            result.replayed += 0 if wanted.dry_run else replayed
+            result.refused += len(refusals)
+            result.next = cursor or None
+            if not cursor or result.matched == wanted.limit:
+                return result
+
+    async def _page(
+        self, caller: Caller, wanted: DeliveryFilter, status: str | None, limit: int, cursor: str | None
+    ) -> tuple[list[Record], str]:
+        tenant = caller.tenant_for(wanted.tenant) if wanted.tenant else caller.visible_tenant
+        since, until = (milliseconds(at) if at else None for at in (wanted.since, wanted.until))
+        pages = []
+        for person in _readings(wanted.recipient) if wanted.recipient else [None]:
+            criteria = Criteria(tenant, wanted.code, wanted.channel, status, person)
+            pages.append(await self._log.search(criteria, limit, since or 0, until, cursor))
+        return _merged(pages, limit)
+
+
+def _merged(pages: list[tuple[list[Record], str]], limit: int) -> tuple[list[Record], str]:
+    """Only down to the newest cursor: below it, one of the searches has not looked yet."""
+    cursor = max(cursor for _, cursor in pages)
+    found = {record.id: record for records, _ in pages for record in records if record.id >= cursor}
+    ids = sorted(found, reverse=True)
+    return [found[each] for each in ids[:limit]], ids[limit - 1] if len(ids) > limit else cursor
+
+
+def _readings(text: str) -> list[str | None]:
+    """The digests that it may stand for: an id, which may look like anything, an endpoint's name, an address."""
+    text = text.strip()
+    readings: list[str | None] = [id_digest(text), address_digest(f"@{text.removeprefix('@')}")]
+    with contextlib.suppress(Refused, ValueError):
+        readings.append(address_digest(parse_webhook_url(text)[1] if "://" in text else read_address(text, "")))
+    return readings

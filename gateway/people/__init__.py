@@ -1,0 +1,1 @@
+"""Tenants and their recipients: who they are, and what they have refused."""

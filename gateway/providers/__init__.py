@@ -1,0 +1,1 @@
+"""The providers that the settings name: their adapters, and which of them takes a delivery."""

@@ -1,0 +1,1 @@
+"""The template language: one file's text and some values in, text out."""

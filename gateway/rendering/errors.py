@@ -1,0 +1,58 @@
+"""What goes wrong with a template: for a caller, and for its author."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(slots=True, frozen=True, order=True)
+class TemplateProblem:
+    """Something for the author to change. The path starts at the template folder."""
+
+    path: str
+    line: int
+    message: str
+    severity: Severity = "error"
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {'warning: ' if self.severity == 'warning' else ''}{self.message}"
+
+
+class RenderError(Exception):
+    """These parameters cannot be rendered. The cause never holds a secret parameter's value."""
+
+    def __init__(
+        self,
+        cause: str,
+        pointer: str = "/parameters",
+        problem: TemplateProblem | None = None,
+        missing: str | None = None,
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.pointer = pointer
+        self.problem = problem  # the place in the template, if the failure has one
+        self.missing = missing  # the name that the template asked for in vain, such as "cart.total"
+        self.involves = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[2:3]]
+
+    @classmethod
+    def at(cls, path: str, line: int, message: str) -> "RenderError":
+        problem = TemplateProblem(path, line, message)
+        return cls(str(problem), problem=problem)
+
+
+class Broken(RenderError):
+    """The template's files are wrong, whatever the parameters."""
+
+    def __init__(self, *problems: TemplateProblem) -> None:
+        super().__init__(str(problems[0]), "/code", problems[0])
+        self.problems = problems
+
+
+class Refusal(Exception):
+    """Stops a rendering. Its message holds no parameter's value, so it is safe to show."""
+
+
+def pointer_to(*steps: str | int) -> str:
+    return "/parameters" + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)

@@ -1,0 +1,1 @@
+"""What helps an author before anything is sent: checks and new files."""

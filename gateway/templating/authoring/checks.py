@@ -1,0 +1,200 @@
+"""Everything that can be found wrong with a template folder before anything is sent."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from channels.sms.segments import Measure, measure
+from gateway.common.hints import did_you_mean
+from gateway.rendering.body import RECIPIENT_FIELDS
+from gateway.rendering.errors import Severity, TemplateProblem
+from gateway.rendering.files import Files
+from gateway.templating.authoring.translations import translation_problems, untranslated
+from gateway.templating.catalogue import Catalogue, load
+from gateway.templating.previews import EXAMPLE_RECIPIENT, Preview, preview, rests_on_a_guess, sample_parameters
+from gateway.templating.spec import SPEC, line_of
+from gateway.templating.template import CHANNEL_OF, Template
+
+_GMAIL_CLIPS_AT = 102_000
+_ONE_BRACE = re.compile(r"(?<!\{)\{ *(\w+) *\}(?!\})")
+
+
+@dataclass(slots=True)
+class Report:
+    catalogue: Catalogue  # of the templates whose spec could be read
+    problems: list[TemplateProblem] = field(default_factory=list)
+    sms: dict[str, Measure] = field(default_factory=dict)  # by path, as rendered with the examples
+
+    @property
+    def errors(self) -> list[TemplateProblem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
+
+
+Checked = tuple[list[TemplateProblem], dict[str, Measure]]
+Mapper = Callable[[Callable[[str, Files], Checked], Iterable[str], Iterable[Files]], Iterable[Checked]]
+
+
+def check(files: Files, mapper: Mapper = map) -> Report:
+    """Compile every file, and render every code, channel and locale with the examples.
+
+    `mapper` may be the `map` of a process pool.
+    """
+    catalogue = load(files, compiled=False)
+    report = Report(catalogue)
+    found = {*catalogue.problems, *_case_twins(files), *_strays(files, catalogue), *untranslated(catalogue)}
+    for problems, sms in mapper(_check_one, catalogue.templates, [each.files for each in catalogue.templates.values()]):
+        found.update(problems)
+        report.sms |= sms
+    report.problems = sorted(found)
+    return report
+
+
+def _check_one(code: str, files: Files) -> Checked:
+    template = Template(code, files)
+    if template.problems:
+        return list(template.problems), {}
+    sms: dict[str, Measure] = {}
+    names = list(_names(template))
+    told = {(problem.path, problem.line) for problem in names if problem.severity == "error"}
+    trials = [problem for problem in _trials(template, sms) if (problem.path, problem.line) not in told]
+    return [*names, *_spec(template), *translation_problems(template), *trials], sms
+
+
+def _twins(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    first: dict[str, str] = {}
+    for name in names:
+        if (earlier := first.setdefault(name.casefold(), name)) != name:
+            yield earlier, name
+
+
+def _case_twins(files: Files) -> Iterator[TemplateProblem]:
+    """On macOS and Windows one of two such names overwrites the other."""
+    inside = {"/".join(path.split("/")[: depth + 1]): path for path in files for depth in range(path.count("/") + 1)}
+    for earlier, name in _twins(sorted(inside)):
+        if earlier.rpartition("/")[0] == name.rpartition("/")[0]:
+            yield TemplateProblem(inside[name], 1, f'rename "{name}" or "{earlier}": they differ only in case')
+
+
+def _strays(files: Files, catalogue: Catalogue) -> Iterator[TemplateProblem]:
+    """Files that nothing reads: usually a misspelt name."""
+    used = {path for template in catalogue.templates.values() for path in template.files}
+    for path in files.keys() - used:
+        *folders, name = path.split("/")
+        known = [SPEC, *CHANNEL_OF]
+        if not folders and name in known:
+            yield TemplateProblem(path, 1, "move this file into a folder named after its code, such as order.shipped/")
+        elif folders and not path.startswith("_") and name not in known and not name.lower().startswith("readme"):
+            hint = did_you_mean(name, known)
+            yield TemplateProblem(path, 1, f"no template reads this file{hint}", "error" if hint else "warning")
+    for template in catalogue.templates.values():
+        bodies = {body.path for body in template.all_bodies()} | {template.spec_path}
+        for path in template.files.keys() - bodies:
+            name = path.rpartition("/")[2]
+            if path.startswith(f"{template.code}/") and "/_" not in path and name in (SPEC, *CHANNEL_OF):
+                yield TemplateProblem(
+                    path, 1, f"move or remove this file: no {name} is read from this folder", "warning"
+                )
+
+
+def _names(template: Template) -> Iterator[TemplateProblem]:
+    """Read from the source, so that a name is checked even in a branch that the examples do not take."""
+    declared = template.spec.parameters.declared
+    for body in template.all_bodies():
+        found = []
+        for name, place in body.required_inputs().items():
+            if name not in declared:
+                hint = did_you_mean(name, [*declared, "recipient", "unsubscribe_url"] if declared else [])
+                advice = hint or f"; add it under [parameters] in {template.spec_path}, with an example"
+                found.append(
+                    TemplateProblem(*place, f'"{name}" is not declared{advice}', "error" if declared else "warning")
+                )
+        for slip in _ONE_BRACE.finditer(source := template.files[body.path] if body.path != template.spec_path else ""):
+            if slip[1] in declared:
+                line = source.count("\n", 0, slip.start()) + 1
+                found.append(
+                    TemplateProblem(
+                        body.path, line, f"write {{{{ {slip[1]} }}}}: with single braces it is printed as it is"
+                    )
+                )
+        for file in body.reach():
+            for name, line in file.uses.recipient_fields.items():
+                if name not in (*RECIPIENT_FIELDS, "get") and "recipient" not in file.uses.defines:
+                    hint = did_you_mean(name, RECIPIENT_FIELDS) or f"; it has {', '.join(RECIPIENT_FIELDS)}"
+                    found.append(TemplateProblem(file.path, line, f'a recipient has no "{name}"{hint}'))
+            if line := file.uses.filters.get("safe", 0):
+                found.append(
+                    TemplateProblem(file.path, line, 'remove "safe": a value is always printed as text', "warning")
+                )
+        yield from (template.place(body, problem) for problem in found)
+
+
+def _spec(template: Template) -> Iterator[TemplateProblem]:
+    spec, path = template.spec, template.spec_path
+    for earlier, name in _twins(spec.parameters.declared):
+        line = line_of(template.files[path], "parameters", name)
+        yield TemplateProblem(path, line, f'rename "{name}" or "{earlier}": they differ only in case')
+    if spec.topics and not spec.to:
+        yield TemplateProblem(
+            path, line_of(template.files[path], "topics"), "add a [to] section: an event names no recipient"
+        )
+    for name, body in template.bodies[""].items():
+        if CHANNEL_OF[name] not in spec.used_channels:
+            yield TemplateProblem(body.path, 1, f'this is never sent; add "{CHANNEL_OF[name]}" to channels', "warning")
+    for locale in template.bodies if spec.category and "email" in spec.used_channels else ():
+        choice = template.choice(locale)
+        for mail in filter(None, (choice.markup, choice.text)):
+            if not any("unsubscribe_url" in file.uses.names for file in mail.reach()):
+                yield TemplateProblem(
+                    mail.path, 1, "add a link to {{ unsubscribe_url }}: this mail has a category", "warning"
+                )
+
+
+def _trials(template: Template, sms: dict[str, Measure]) -> Iterator[TemplateProblem]:
+    parameters = template.spec.parameters
+    examples = sample_parameters(template)
+    least = {name: value for name, value in examples.items() if name not in parameters.defaults}
+    for locale in template.bodies:
+        full = preview(template, examples, {"locale": locale})
+        trials = [full]
+        if parameters.defaults and not full.errors:  # as from a caller who sends nothing optional
+            nameless = dict.fromkeys(EXAMPLE_RECIPIENT) | {"locale": locale}
+            trials.append(preview(template, least, nameless, only_errors=True))
+        for error in (error for trial in trials for error in trial.errors):
+            assert error.problem
+            if rests_on_a_guess(template, error):
+                advice = f"give {' and '.join(error.involves)} examples = [...] that suit it, under [parameters]"
+                severity: Severity = "error" if parameters.declared else "warning"
+                yield replace(error.problem, message=f"{error.problem.message} ({advice})", severity=severity)
+            elif any(examples.get(name) == "Example" for name in error.involves):
+                advice = f"its example, under [parameters] in {template.spec_path}, is still a placeholder"
+                yield replace(error.problem, message=f"{error.problem.message} ({advice})")
+            else:
+                yield error.problem
+        yield from _results(template, locale, full, sms)
+
+
+def _results(template: Template, locale: str, result: Preview, sms: dict[str, Measure]) -> Iterator[TemplateProblem]:
+    choice = template.choice(locale)
+    if result.sms and choice.sms and choice.sms.locale == locale:
+        sms[choice.sms.path] = measure(result.sms)
+    if result.email and choice.subject and not result.email.subject:
+        yield TemplateProblem(choice.subject.path, 1, "write a subject: it comes out empty")
+    if result.email and (body := choice.text or choice.markup) and not result.email.text.strip():
+        yield TemplateProblem(body.path, 1, "write some text: the mail comes out empty")
+    if result.email and choice.markup and len((result.email.html or "").encode()) > _GMAIL_CLIPS_AT:
+        yield TemplateProblem(choice.markup.path, 1, "shorten this: Gmail cuts off HTML beyond about 102 KB", "warning")
+    if result.to and not locale:
+        yield from _addresses(template)
+
+
+def _addresses(template: Template) -> Iterator[TemplateProblem]:
+    from channels.addresses import parse_mailbox, parse_phone
+
+    for key, parse in (("email", parse_mailbox), ("phone", parse_phone)):
+        written = template.spec.to.get(key, "")
+        try:
+            if written and "{" not in written:
+                parse(written)
+        except ValueError as error:
+            line = line_of(template.files[template.spec_path], "to", key)
+            yield TemplateProblem(template.spec_path, line, f"correct this {key}: {error}")

@@ -1,0 +1,97 @@
+"""The application: its routes, its errors, and a short way round FastAPI for the busiest route."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from redis.exceptions import RedisError
+from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
+
+from gateway.common import jsoncodec
+from gateway.health.readiness import Inspector
+from gateway.model.problems import Refused
+from gateway.settings import Settings
+from gateway.store import Store
+from gateway.store.outages import unavailable
+from gateway.web import console, openapi
+from gateway.web.api import deliveries, events, notify, people, templates
+from gateway.web.keys import Keys, refuse_other_sites
+from gateway.web.public import probes, receipts, unsubscribe
+from gateway.web.services import Services
+from gateway.web.wire import problem_reply
+
+_JSON = (b"content-type", b"application/json")
+
+
+async def _as_problem(request: Request, error: Exception) -> Response:
+    if isinstance(error, Refused):
+        return problem_reply(error)
+    if isinstance(error, RedisError):
+        return problem_reply(unavailable(error, writing=request.method != "GET"))
+    if isinstance(error, HTTPException):
+        return problem_reply(Refused(error.status_code, f"{error.detail}; /docs lists the routes"), error.headers)
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return problem_reply(Refused(422, first["msg"], f"/{first['loc'][-1]}"))
+    return problem_reply(Refused(500, "the gateway has a fault; its log says where"))
+
+
+def probe_app(
+    settings: Settings, store: Store, inspector: Inspector, build: Callable[..., FastAPI] = FastAPI, **options: Any
+) -> FastAPI:
+    options = {"openapi_url": None, "docs_url": None, "redoc_url": None} | options
+    app = build(**options)
+    app.state.keys, app.state.store, app.state.inspector = Keys(settings), store, inspector
+    for kind in (Refused, RedisError, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _as_problem)
+    app.include_router(probes.router)
+    return app
+
+
+def full_app(gateway: Services) -> FastAPI:
+    app = probe_app(
+        gateway.settings,
+        gateway.store,
+        gateway.inspector,
+        build=FastAPIOffline,  # serves Swagger UI's files itself
+        title="Notification gateway",
+        summary="A 202 means it is delivered, or you can see why not.",
+        version=version("notification-gateway"),
+        openapi_url="/openapi.json",
+        docs_url="/docs",
+        static_url="/docs/static",
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.services = gateway
+    for module in (notify, events, deliveries, people, templates, receipts, unsubscribe):
+        app.include_router(module.router)
+    app.router.routes.extend(console.ROUTES)
+    app.openapi = lambda: openapi.document(app)  # type: ignore[method-assign]
+    return app
+
+
+class Front:
+    """Answers `POST /notify` itself: FastAPI's routing and dependencies would cost more than accepting it does."""
+
+    def __init__(self, gateway: Services) -> None:
+        self._gateway, self._app = gateway, full_app(gateway)
+        self._keys: Keys = self._app.state.keys
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = dict(scope["headers"])
+        try:
+            if self._keys.keyless:
+                refuse_other_sites(headers)
+            if scope["path"] != "/notify" or scope["method"] != "POST":
+                return await self._app(scope, receive, send)
+            body = jsoncodec.encode(await notify.accept_one(self._gateway, self._keys, headers, receive))
+        except (Refused, RedisError) as error:
+            return await (await _as_problem(Request(scope), error))(scope, receive, send)
+        length = (b"content-length", b"%d" % len(body))
+        await send({"type": "http.response.start", "status": 202, "headers": [_JSON, length]})
+        await send({"type": "http.response.body", "body": body})
+        return None

@@ -1,0 +1,110 @@
+"""A template as it stands in someone's editor. The browser holds it, and sends it with each request."""
+
+import io
+import re
+import zipfile
+from typing import Any
+
+from msgspec import Struct
+
+from gateway.common import jsoncodec
+from gateway.model.problems import DECODING_ERRORS, Refused
+from gateway.rendering.errors import Broken, TemplateProblem
+from gateway.rendering.files import Files
+from gateway.templating import RenderedEmail, Template, preview, with_edits
+from gateway.templating.catalogue import load_one, split_by_code
+from gateway.templating.previews import sample_parameters
+from gateway.web.console.messages import pretty_json, sms_size
+from gateway.web.console.visit import indented
+
+# Nothing hidden, and nothing above the folder.
+_PATH = re.compile(r"(?:[^./\\~#\0][^/\\\0]{0,200}/){1,4}[^./\\~#\0][^/\\\0]{0,200}")
+
+
+class Draft(Struct, forbid_unknown_fields=True):
+    files: dict[str, str]
+    # For each file that was changed, added or removed: the version that was opened, or None for a new file.
+    edited: dict[str, str | None] = {}
+    values: dict[str, str] = {}  # what the author typed in place of an example
+    locale: str = ""
+    to: str = ""
+
+    def __post_init__(self) -> None:
+        self.files = with_edits({}, self.files)
+        if not all(map(_PATH.fullmatch, [*self.files, *self.edited])):
+            raise ValueError("a file's path must be inside the template folder, such as order.shipped/sms.txt")
+
+    def template(self, code: str) -> Template:
+        try:
+            return load_one(self.files, code)
+        except Broken as error:
+            raise Refused(422, f"Fix this first: {error.cause}") from None
+
+    def parameters(self, template: Template) -> dict[str, Any]:
+        """A text is typed as it is, and anything else as JSON. A blank leaves an optional parameter out."""
+        given = sample_parameters(template)
+        for name in given.keys() & self.values.keys():
+            typed = self.values[name]
+            if not typed.strip() and name in template.spec.parameters.defaults:
+                del given[name]
+                continue
+            try:
+                given[name] = typed if isinstance(given[name], str) else jsoncodec.decode(typed)
+            except DECODING_ERRORS:
+                raise Refused(422, f'the example for "{name}" is not a number or valid JSON') from None
+        return given
+
+    def zipped(self, code: str) -> bytes:
+        """The template's own files, and the shared ones that were changed."""
+        archive = io.BytesIO()
+        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
+            for path, text in sorted(self.files.items()):
+                if path.startswith(f"{code}/") or path in self.edited:
+                    zipped.writestr(path, text)
+        return archive.getvalue()
+
+
+class Example(Struct):
+    name: str
+    text: str
+    optional: bool
+
+
+class Rendering(Struct):
+    """While `examples` is None, the template is too broken to render."""
+
+    problems: list[TemplateProblem]
+    examples: list[Example] | None = None
+    trouble: str = ""  # with the values that the author typed
+    email: RenderedEmail | None = None
+    sms: str | None = None
+    sms_size: str = ""
+    chat: str | None = None
+    webhook: str | None = None
+
+
+def files_to_edit(folder: Files, code: str) -> dict[str, str]:
+    """Its own files, those that it names, and all the shared ones, which it may come to name."""
+    named = next((files for each, files in split_by_code(folder) if each == code), {})
+    wanted = (path for path in folder if path in named or path.startswith((f"{code}/", "_")))
+    return {path: folder[path] for path in wanted if _PATH.fullmatch(path)}
+
+
+def render(draft: Draft, code: str, problems: list[TemplateProblem]) -> Rendering:
+    rendering = Rendering(problems)
+    try:
+        template = draft.template(code)
+        optional = template.spec.parameters.defaults
+        rendering.examples = [
+            Example(name, value if isinstance(value, str) else indented(value), name in optional)
+            for name, value in sample_parameters(template).items()
+        ]
+        result = preview(template, draft.parameters(template), {"locale": draft.locale})
+    except Refused as refusal:
+        rendering.trouble = refusal.detail
+        return rendering
+    rendering.trouble = result.errors[0].cause if result.errors else ""
+    rendering.email, rendering.sms, rendering.chat = result.email, result.sms, result.chat
+    rendering.sms_size = sms_size(result.sms) if result.sms else ""
+    rendering.webhook = result.webhook and pretty_json(result.webhook)
+    return rendering

@@ -1,0 +1,1 @@
+"""The routes that outsiders reach: probes, providers' receipts and the unsubscribe page."""
