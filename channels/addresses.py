@@ -84,6 +84,14 @@ def parse_phone(text: str) -> str:
     return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
 
 
+def phone_country(number: str) -> str:
+    """The ISO 3166 code of a number that `parse_phone` gave; "" for one of no country, such as a satellite phone."""
+    import phonenumbers
+
+    region = phonenumbers.region_code_for_number(phonenumbers.parse(number))
+    return region if region in phonenumbers.SUPPORTED_REGIONS else ""
+
+
 @lru_cache(maxsize=8192)
 def parse_webhook_url(text: str) -> tuple[str, str]:
     """Return the URL as it is requested, and its origin. No error shows the URL, which may hold a secret."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
+from typing import Any, Literal, Protocol, TypeVar, get_args, runtime_checkable
 
 Channel = Literal["email", "sms", "webhook"]
-CHANNELS: tuple[Channel, ...] = ("email", "sms", "webhook")
+CHANNELS: tuple[Channel, ...] = get_args(Channel)
 WebhookFormat = Literal["json", "slack", "discord", "teams"]
 # Why an address must not be sent to again.
 SuppressionReason = Literal["bounce", "complaint", "stop"]

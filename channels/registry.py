@@ -11,24 +11,27 @@ if TYPE_CHECKING:
 _NULL = {"capture": "channels.null:Capture", "null": "channels.null:Null"}
 NULL_ADAPTERS = frozenset(_NULL)
 BUILT_IN: dict[Channel, dict[str, str]] = {
-    "email": {"smtp": "channels.email.smtp:Smtp", "ses": "channels.email.ses:Ses", **_NULL},
+    "email": {"smtp": "channels.email.smtp:Smtp", "ses": "channels.email.ses:Ses"},
     "sms": {
         "twilio": "channels.sms.twilio:Twilio",
         "vonage": "channels.sms.vonage:Vonage",
         "sns": "channels.sms.sns:Sns",
-        **_NULL,
     },
-    "webhook": {"http": "channels.webhook.http:HttpWebhook", **_NULL},
+    "webhook": {"http": "channels.webhook.http:HttpWebhook"},
 }
 
 
+def built_in(channel: Channel) -> dict[str, str]:
+    return BUILT_IN.get(channel, {}) | _NULL
+
+
 def adapter_names(channel: Channel) -> list[str]:
-    return [*BUILT_IN[channel], *sorted(_installed(channel).names - BUILT_IN[channel].keys())]
+    return [*built_in(channel), *sorted(_installed(channel).names - built_in(channel).keys())]
 
 
 def adapter_class(channel: Channel, name: str) -> Any:
     """The class, which has `Settings` and is built as `Adapter` describes. Built-in names cannot be replaced."""
-    if path := BUILT_IN[channel].get(name):
+    if path := built_in(channel).get(name):
         module, _, attribute = path.partition(":")
         return getattr(import_module(module), attribute)
     installed = _installed(channel)

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 
-def _sender(text: str) -> str:
+def check_sender(text: str) -> str:
     text = text.strip()
     if text.startswith("+"):
         text = re.sub(r"[ ().-]", "", text)
@@ -15,4 +15,4 @@ def _sender(text: str) -> str:
     return text
 
 
-Sender = Annotated[str, AfterValidator(_sender)]
+Sender = Annotated[str, AfterValidator(check_sender)]

@@ -35,9 +35,9 @@ class WebhookSettings(AdapterSettings):
     ca_file: CaFile | None = None
 
     @property
-    def needs_own_secret(self) -> bool:
-        """Whether a JSON webhook that brings no secret is refused."""
-        return self.secret is None and not self.allow_unsigned
+    def missing_secret(self) -> str:
+        """Why a JSON webhook that brings no secret is refused; empty if it is not."""
+        return NO_SECRET if self.secret is None and not self.allow_unsigned else ""
 
 
 class HttpWebhook:
@@ -84,8 +84,8 @@ class HttpWebhook:
         headers["webhook-timestamp"] = now = str(int(time.time()))
         if secrets := message.secrets or self._secrets:
             headers["webhook-signature"] = signature(secrets, message.id, now, message.body)
-        elif self._settings.needs_own_secret:
-            raise ValueError(NO_SECRET)
+        elif why := self._settings.missing_secret:
+            raise ValueError(why)
 
 
 def _confirmed(url: str) -> str:

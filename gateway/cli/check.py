@@ -18,14 +18,15 @@ def register(commands: Commands) -> None:
 def _run(args: argparse.Namespace) -> int:
     import asyncio
 
-    from gateway.settings import load_settings
+    from gateway.settings import LiveSettings
 
-    settings = load_settings()
+    live = LiveSettings()
 
-    from gateway.health.readiness import Check, check_once, worst
+    from gateway.health.checks import Check, worst
+    from gateway.health.readiness import check_once
 
-    checks = asyncio.run(check_once(settings, args.connect))
-    if not settings.redis_url:
+    checks = asyncio.run(check_once(live, args.connect))
+    if not live.current.redis_url:
         checks.append(Check("redis-server", *_redis_server()))
     verdict, rows = worst(checks), [(check.status, check.name, check.detail) for check in checks]
     if args.json:

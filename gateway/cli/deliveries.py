@@ -14,7 +14,7 @@ from gateway.cli.remote import Remote, add_remote_arguments, path_of
 from gateway.common.user_error import UserError
 
 Delivery = Mapping[str, Any]
-_FILTERS = ("code", "channel", "recipient", "tenant", "since", "until")
+_FILTERS = ("code", "channel", "provider", "recipient", "tenant", "since", "until")
 _READERS = ("admin", "read", "send")
 _LARGEST_PAGE = 500
 _REPLAY_STEP = 1000
@@ -70,6 +70,7 @@ def _add_filters(parser: argparse.ArgumentParser) -> None:
     filters = parser.add_argument_group("filters")
     filters.add_argument("--code")
     filters.add_argument("--channel", choices=CHANNELS)
+    filters.add_argument("--provider", help="a named one, or default")
     filters.add_argument("--recipient", help="an address, or an id from the recipient directory")
     filters.add_argument("--tenant")
     filters.add_argument("--since", type=past_time, metavar="WHEN", help="a time, or an age such as 30m, 2h or 7d")
@@ -88,7 +89,7 @@ def _path(id: str) -> str:
 
 
 def _list(args: argparse.Namespace) -> None:
-    remote, query = Remote(args, _READERS), _filters(args, "status")
+    remote, query = Remote(args, _READERS, args.tenant), _filters(args, "status")
     found: list[Delivery] = []
     while True:
         page = remote.get("/deliveries", query | {"limit": min(args.limit - len(found), _LARGEST_PAGE)})
@@ -124,6 +125,7 @@ def _print_in_full(delivery: Delivery) -> None:
         "Code": delivery["code"],
         "Tenant": delivery["tenant"],
         "To": f"{delivery['address']} ({delivery['channel']})",
+        "Provider": delivery.get("provider"),
         "Created": local_time(delivery["created_at"]),
         "Status": delivery["status"],
         "Reason": delivery.get("reason"),
@@ -144,7 +146,7 @@ def _replay(args: argparse.Namespace) -> int:
         raise UserError("Give either an id, or filters with --all and --dry-run.")
     if not (args.id or filters or args.all):
         raise UserError("Say what to replay: an id, a filter such as --since 2h, or --all.")
-    remote = Remote(args, roles=("admin", "send"))
+    remote = Remote(args, roles=("admin", "send"), tenant=args.tenant)
     if args.id:
         replayed = remote.post(f"{_path(args.id)}/replay")
         if args.json:

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from gateway.settings import Settings
 
 FIRST_SAMPLE = "order.shipped"
-_ADDRESS_FIELDS = {"email": "email", "sms": "phone"}
 
 
 def register(commands: Commands) -> None:
@@ -30,10 +29,11 @@ def _run(args: argparse.Namespace) -> None:
 
     if args.listen and not is_loopback(args.listen.host):
         raise UserError("`gateway dev` listens on loopback only. To be reached from elsewhere, use `gateway serve`.")
-    settings = start_up(dev=True, edition="development", listen=args.listen)
-    if not is_loopback(settings.listen.host):
-        settings = settings.model_copy(update={"listen": settings.listen._replace(host="127.0.0.1")})
-    serve(settings, args.apis, args.workers, on_started=lambda: print(_welcome(settings), flush=True))
+    live = start_up(dev=True, edition="development", listen=args.listen)
+    if not is_loopback(live.current.listen.host):
+        live.adjust(listen=live.current.listen._replace(host="127.0.0.1"))
+    settings = live.current
+    serve(live, args.apis, args.workers, on_started=lambda: print(_welcome(settings), flush=True))
 
 
 def _welcome(settings: "Settings") -> str:
@@ -42,7 +42,7 @@ def _welcome(settings: "Settings") -> str:
     url = settings.listen.local_url
     folder = settings.templates if settings.templates.exists() else SAMPLES
     samples = f"the bundled samples, until {settings.templates}/ exists (`gateway init` copies them there)"
-    adapters = ", ".join(f"{name}: {settings.channel(name).providers[0].adapter}" for name in CHANNELS)
+    adapters = ", ".join(f"{name}: {settings.channels[name].accounts[0].adapter}" for name in CHANNELS)
     return f"""
 The gateway is running for development. Ctrl-C stops it.
 
@@ -71,13 +71,15 @@ def _first_step(settings: "Settings", folder: Path) -> str:
 
 
 def _example_request(folder: Path) -> dict[str, object] | None:
+    from gateway.kinds import KINDS
     from gateway.templating import load, read_folder
     from gateway.templating.previews import EXAMPLE_RECIPIENT, sample_parameters
 
     templates = load(read_folder(folder), compiled=False).templates
     for code in sorted(templates, key=lambda code: code != FIRST_SAMPLE):
         template = templates[code]
-        fields = [field for channel, field in _ADDRESS_FIELDS.items() if channel in template.spec.channels]
+        wanted = (KINDS[channel].address_field for channel in template.spec.channels)
+        fields = [field for field in wanted if field in EXAMPLE_RECIPIENT]
         if fields or template.spec.to:
             optional = {name for name, schema in template.spec.parameters.declared.items() if "default" in schema}
             parameters = {name: value for name, value in sample_parameters(template).items() if name not in optional}

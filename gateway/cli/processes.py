@@ -8,7 +8,7 @@ from gateway.cli.arguments import Commands, add_command, host_and_port, positive
 from gateway.common.user_error import UserError
 
 if TYPE_CHECKING:
-    from gateway.settings import Settings
+    from gateway.settings import LiveSettings
 
 # How many processes `serve` and `dev` run unless told otherwise. Each can fill one core. Sending
 # costs more than accepting, and with two workers one goes on while the other is replaced.
@@ -43,14 +43,18 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def start_up(**overrides: Any) -> "Settings":
+def start_up(**overrides: Any) -> "LiveSettings":
     """Load the settings, with the flags that were given, and set up logging."""
-    from gateway.settings import load_settings
+    from gateway.runtime.hangups import hold_hangups
+
+    hold_hangups()
+
+    from gateway.settings import LiveSettings
     from gateway.telemetry import logs
 
-    settings = load_settings(**{name: value for name, value in overrides.items() if value is not None})
-    logs.configure(settings.log_level)
-    return settings
+    live = LiveSettings(**{name: value for name, value in overrides.items() if value is not None})
+    logs.configure(live.current.log_level)
+    return live
 
 
 def _add_listen(parser: argparse.ArgumentParser) -> None:
@@ -71,27 +75,27 @@ def _serve(args: argparse.Namespace) -> None:
 
 
 def _api(args: argparse.Namespace) -> None:
-    settings = _with_shared_redis(start_up(listen=args.listen))
+    live = _with_shared_redis(start_up(listen=args.listen))
 
+    from gateway.runtime.api import run_api
     from gateway.runtime.listener import open_listener
-    from gateway.web.server import run_api
 
-    run_api(settings, open_listener(settings.listen))
+    run_api(live, open_listener(live.current.listen))
 
 
 def _worker(args: argparse.Namespace) -> None:
-    settings = _with_shared_redis(start_up())
+    live = _with_shared_redis(start_up())
 
-    from gateway.delivery.worker import run_worker
     from gateway.runtime.listener import open_listener
+    from gateway.runtime.worker import run_worker
 
-    run_worker(settings, args.channels, args.listen and open_listener(args.listen))
+    run_worker(live, args.channels, args.listen and open_listener(args.listen))
 
 
-def _with_shared_redis(settings: "Settings") -> "Settings":
-    if settings.redis_url is None:
+def _with_shared_redis(live: "LiveSettings") -> "LiveSettings":
+    if live.current.redis_url is None:
         raise UserError(
             "An API and a worker that run apart need a Redis to share: set redis_url (GATEWAY_REDIS_URL). "
             "Or use `gateway serve`, which runs both and a Redis of their own."
         )
-    return settings
+    return live

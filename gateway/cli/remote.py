@@ -27,11 +27,11 @@ def path_of(collection: str, id: str) -> str:
 
 
 class Remote:
-    def __init__(self, args: argparse.Namespace, roles: Sequence[str]) -> None:
+    def __init__(self, args: argparse.Namespace, roles: Sequence[str], tenant: str | None = None) -> None:
         """`roles` are those that may do the job, the most suitable first."""
         import httpx
 
-        url, key = _find(args, roles)
+        url, key = _find(args, roles, tenant)
         if key and not (key.isascii() and key.isprintable()):
             raise UserError("The key holds a character that no key has: check how it was pasted.")
         try:
@@ -84,7 +84,7 @@ class Unanswered(UserError):
     """The request may or may not have taken effect."""
 
 
-def _find(args: argparse.Namespace, roles: Sequence[str]) -> tuple[str, str | None]:
+def _find(args: argparse.Namespace, roles: Sequence[str], tenant: str | None) -> tuple[str, str | None]:
     url, key = args.url or os.environ.get("GATEWAY_URL"), args.key or os.environ.get("GATEWAY_KEY")
     if not (url and key):
         from gateway.settings import client_variable, load_access
@@ -94,7 +94,8 @@ def _find(args: argparse.Namespace, roles: Sequence[str]) -> tuple[str, str | No
         key = key or client_variable("key")
         # A key from the local settings goes only to the local gateway, never to whatever URL was typed.
         if not key and url.rstrip("/") == access.listen.local_url:
-            suitable = (each for role in roles for each in access.keys.values() if each.role == role)
+            able = [each for name, each in access.keys.items() if not tenant or each.caller(name).sees(tenant)]
+            suitable = (each for role in roles for each in able or access.keys.values() if each.role == role)
             key = next((each.secret.get_secret_value() for each in suitable), None)
     return url.strip(), key and key.strip()
 

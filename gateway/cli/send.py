@@ -14,10 +14,10 @@ from gateway.cli.deliveries import print_deliveries
 from gateway.cli.output import plain, print_json
 from gateway.cli.remote import Remote, Unanswered, add_remote_arguments, path_of
 from gateway.common.user_error import UserError
+from gateway.model.statuses import OPEN, PRIORITIES
 
 _RECIPIENT_FIELDS = ("id", "email", "phone", "webhook", "name", "locale", "timezone")
-_REQUEST_FIELDS = ("cc", "bcc", "reply_to", "send_at", "expires_in", "priority")
-_OPEN = {"scheduled", "queued", "retrying"}
+_REQUEST_FIELDS = ("cc", "bcc", "reply_to", "send_at", "expires_in", "priority", "tenant")
 _WENT_WELL = {"sent", "delivered", "captured"}
 
 
@@ -46,13 +46,14 @@ def register(commands: Commands) -> None:
     to.add_argument("--timezone")
 
     more = parser.add_argument_group("message")
+    more.add_argument("--tenant", help="for a key that acts for several (default: the key's own)")
     more.add_argument("--cc", action="append", metavar="EMAIL")
     more.add_argument("--bcc", action="append", metavar="EMAIL")
     more.add_argument("--reply-to", metavar="EMAIL")
     more.add_argument("--attach", action="append", type=Path, default=[], metavar="FILE")
     more.add_argument("--send-at", type=future_time, metavar="WHEN", help="a time, or a delay such as 2h")
     more.add_argument("--expires-in", type=positive, metavar="SECONDS")
-    more.add_argument("--priority", choices=("high", "normal", "low"))
+    more.add_argument("--priority", choices=PRIORITIES)
     more.add_argument("--idempotency-key", metavar="KEY", help="the same key and request sends once")
     add_remote_arguments(parser)
     parser.set_defaults(run=_run)
@@ -60,7 +61,7 @@ def register(commands: Commands) -> None:
 
 def _run(args: argparse.Namespace) -> int:
     request = _request(args)
-    remote = Remote(args, roles=("send", "admin"))
+    remote = Remote(args, roles=("send", "admin"), tenant=args.tenant)
     try:
         notification = remote.post("/notify", request)
     except Unanswered as error:
@@ -126,7 +127,7 @@ def _attachment(path: Path) -> dict[str, str]:
 
 def _wait(remote: Remote, id: str, seconds: int) -> Any:
     deadline, pause = time.monotonic() + seconds, 0.02
-    while _statuses(notification := remote.get(path_of("notifications", id))) & _OPEN:
+    while _statuses(notification := remote.get(path_of("notifications", id))) & OPEN:
         if time.monotonic() > deadline:
             print(
                 f"Still open after {seconds} s. It stays queued; `gateway check` shows whether a worker runs.",

@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from channels.contract import CHANNELS, Channel
 from gateway.cli.arguments import Commands, add_command
 from gateway.cli.output import plain, print_json, print_table
 from gateway.common.user_error import UserError
 
 if TYPE_CHECKING:
-    from channels.sms.segments import Measure
     from gateway.rendering.errors import TemplateProblem
     from gateway.templating import Preview
 
@@ -34,7 +34,7 @@ def register(commands: Commands) -> None:
     new = action("new", "start a template, or a translation of one; asks for what the flags leave out", _new)
     new.add_argument("code", nargs="?", help="such as invoice.due")
     new.add_argument("--description", help="one line on when it is sent")
-    new.add_argument("--channels", help="any of email,sms,webhook (default: email)")
+    new.add_argument("--channels", help=f"any of {','.join(CHANNELS)} (default: email)")
     new.add_argument("--parameters", help="names that callers will send, such as invoice,amount")
     new.add_argument("--format", choices=("md", "html", "mjml", "txt"), default="md", help="of the mail (default: md)")
     new.add_argument("--locale", help="copy an existing template into this locale's folder, to translate")
@@ -50,7 +50,7 @@ def register(commands: Commands) -> None:
     preview.add_argument("code")
     preview.add_argument("--locale", help="the recipient's, such as de or pt-BR")
     preview.add_argument("--timezone", help="the recipient's, such as Europe/Berlin")
-    preview.add_argument("--channel", choices=("email", "sms", "webhook"), help="show only this one")
+    preview.add_argument("--channel", choices=CHANNELS, help="show only this one")
     preview.add_argument("--parameters", metavar="JSON", help="an object, or a file with one, laid over the examples")
     preview.add_argument("-p", "--param", action="append", default=[], metavar="NAME=VALUE", help="set one parameter")
     preview.add_argument("--html", type=Path, metavar="FILE", help="save the mail's HTML, to open in a browser")
@@ -119,7 +119,7 @@ def _template(existing: dict[str, str], code: str, args: argparse.Namespace) -> 
         if other.casefold() == code.casefold():
             raise UserError(f"{other} exists already; to translate it, add --locale")
     description = _answer(args.description, "When is it sent")
-    channels = _answer(args.channels, "Channels (email, sms, webhook)", "email").lower().replace(",", " ").split()
+    channels = _answer(args.channels, f"Channels ({', '.join(CHANNELS)})", "email").lower().replace(",", " ").split()
     names = _answer(args.parameters, "Parameters that callers send, such as invoice, amount").replace(",", " ").split()
     if odd := [name for name in names if not (name.isascii() and name.isidentifier())]:
         raise UserError(f'"{odd[0]}" cannot be a parameter; use letters, digits and underscores, as in due_date')
@@ -187,17 +187,12 @@ def _check(args: argparse.Namespace) -> int:
     if args.against:
         report.problems += breaking_changes(load(_read(args.against), compiled=False), report.catalogue)
     total = len(report.catalogue.templates) + len(report.catalogue.broken)
-    for path, size in report.sms.items():
-        print(plain(f"{folder}/{path}: {_segments(size)}"))
+    for path, cost in report.costs.items():
+        print(plain(f"{folder}/{path}: {cost}"))
     _report(folder, report.problems)
     errors, warnings = len(report.errors), len(report.problems) - len(report.errors)
     print(f"Checked {_count(total, 'template')}: {_count(errors, 'error')}, {_count(warnings, 'warning')}.")
     return int(bool(errors or not total or (args.strict and warnings)))
-
-
-def _segments(size: "Measure") -> str:
-    because = f' because of "{size.forced_by}" (U+{ord(size.forced_by):04X})' if size.forced_by else ""
-    return f"{_count(size.segments, 'segment')}, {size.encoding}{because}"
 
 
 def _preview(args: argparse.Namespace) -> int:
@@ -226,10 +221,10 @@ def _preview(args: argparse.Namespace) -> int:
     _show(result, args.channel)
     _report(folder, result.problems, file=sys.stderr)
     if args.html and not result.errors:
-        if not (result.email and result.email.html):
+        if not (html := next((each.html for each in result.views.values() if not isinstance(each, str)), None)):
             raise UserError(f"{args.code} has no HTML to save")
         # The byte-order mark tells a browser the encoding, as the mail's headers would.
-        args.html.write_text(result.email.html, encoding="utf-8-sig")
+        args.html.write_text(html, encoding="utf-8-sig")
         print(f"wrote {args.html.resolve().as_uri()}")
     return int(bool(result.errors))
 
@@ -256,16 +251,12 @@ def _given(args: argparse.Namespace, declared: dict[str, dict[str, Any]]) -> dic
     return given
 
 
-def _show(result: "Preview", only: str | None) -> None:
-    from channels.sms.segments import measure
+def _show(result: "Preview", only: Channel | None) -> None:
+    from gateway.kinds import KINDS
 
-    parts = (
-        ("email", "email", result.email and f"Subject: {result.email.subject}\n\n{result.email.text}"),
-        ("sms", f"sms ({_segments(measure(result.sms or ''))})", result.sms),
-        ("webhook", "webhook", result.webhook),
-        ("webhook", "chat", result.chat),
-    )
-    for channel, title, text in parts:
-        if text and only in (None, channel):
+    for view in (view for kind in KINDS.values() if only in (None, kind.name) for view in kind.views):
+        if rendered := result.views.get(view.name):
+            text = rendered if isinstance(rendered, str) else f"Subject: {rendered.subject}\n\n{rendered.text}"
+            title = f"{view.name} ({view.measure(text)})" if view.measure else view.name
             harmless = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text.rstrip())
             print(f"--- {title} ---\n{harmless}\n")

@@ -1,11 +1,10 @@
-"""Try one delivery, on the provider and then its failover, and say what came of it."""
+"""Try one delivery, on its provider's own account and then the failover, and say what came of it."""
 
 import asyncio
 import logging
 import random
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from redis.exceptions import RedisError
@@ -14,49 +13,59 @@ from channels.contract import Channel, Message
 from channels.errors import DeliveryError, tidy
 from gateway.delivery.decision import Decision, decide
 from gateway.delivery.messages import Composer, Content
-from gateway.providers.adapters import Route, routes
+from gateway.kinds import KINDS
+from gateway.model.lanes import destination_key, read_destination
+from gateway.model.parcels import decode_target
+from gateway.providers.adapters import Route, Routes
+from gateway.providers.routing import Router
 from gateway.rendering.errors import RenderError
-from gateway.settings import Settings
-from gateway.store.lanes import Claim, Health, Outcome, Trouble
+from gateway.settings import Provider, Settings
 from gateway.store.records import StoredAttempt
+from gateway.store.wire import Claim, Outcome, Verdict
 from gateway.telemetry.outcomes import log_outcome
 from gateway.telemetry.tracing import Tracer
 
 log = logging.getLogger(__name__)
-FAULTS_TO_AVOID = 3  # in a row, after which the failover goes first
-AVOID_SECONDS = 30
-TROUBLE_SECONDS = 600
 # Mails with more attached than this go a few at a time, or a burst of them would fill the worker's memory.
 HEAVY_BYTES, HEAVY_AT_ONCE = 512 * 1024, 8
 
 
-@dataclass(slots=True)
-class _Faults:
-    count: int = 0
-    last: float = 0.0
-    misconfigured: bool = False
-
-
 class Courier:
+    """Serves one channel under one set of settings."""
+
     def __init__(self, settings: Settings, channel: Channel, composer: Composer, tracer: Tracer | None) -> None:
-        self.channel, self._composer, self._tracer = channel, composer, tracer
-        self._retry_delays = settings.channel(channel).retry_delays
-        self._routes = routes(settings, channel)
-        self._faults: dict[str, _Faults] = {}  # by the setting that configures the provider
+        self._kind, self._composer, self._tracer = KINDS[channel], composer, tracer
+        self._default = settings.channels[channel]
+        self._router, self._routes = Router(self._default), Routes(settings.public_url)
         self._heavy = asyncio.Semaphore(HEAVY_AT_ONCE)
         self.stopping = False
+
+    def warm_up(self) -> None:
+        """An adapter's libraries take a while to import, which its first message should not wait for."""
+        for provider in {each.accounts[0].adapter: each for each in reversed(self._default.all_providers)}.values():
+            self._routes.of(provider)
 
     async def deliver(self, claim: Claim, lease: str, content: Content) -> Outcome:
         envelope = content.envelope
         if self._tracer:
-            with self._tracer.span(f"send {self.channel}", envelope.traceparent, delivery=claim.id) as traceparent:
-                return await self._in_turn(claim, lease, content, traceparent)
+            with self._tracer.span(f"send {self._kind.name}", envelope.traceparent, delivery=claim.id) as traceparent:
+                return await self._when_light(claim, lease, content, traceparent)
         if envelope.files:
-            return await self._in_turn(claim, lease, content, envelope.traceparent)
+            return await self._when_light(claim, lease, content, envelope.traceparent)
         return await self._attempt(claim, lease, content, envelope.traceparent)
 
-    async def _in_turn(self, claim: Claim, lease: str, content: Content, traceparent: str | None) -> Outcome:
-        if self.channel != "email" or sum(file.size for file in content.envelope.files) <= HEAVY_BYTES:
+    def crashed(self, claim: Claim, lease: str, error: BaseException) -> Outcome:
+        """A fault of our own uses up retries like any other, and so ends in a dead letter with a reason."""
+        log.error("Sending %s crashed", claim.id, exc_info=error)
+        failure = DeliveryError("uncertain", f"sending it raised {type(error).__name__}; see the worker's log")
+        provider = self._default.providers.get(read_destination(claim.destination).provider, self._default)
+        return self._failed_here(provider, claim, lease, failure, None)
+
+    async def aclose(self) -> None:
+        await self._routes.aclose()
+
+    async def _when_light(self, claim: Claim, lease: str, content: Content, traceparent: str | None) -> Outcome:
+        if not self._kind.has_envelope or sum(file.size for file in content.envelope.files) <= HEAVY_BYTES:
             return await self._attempt(claim, lease, content, traceparent)
         async with self._heavy:
             if self.stopping:
@@ -64,131 +73,102 @@ class Courier:
             return await self._attempt(claim, lease, content, traceparent)
 
     async def _attempt(self, claim: Claim, lease: str, content: Content, traceparent: str | None) -> Outcome:
+        target, destination = decode_target(claim.target), read_destination(claim.destination)
+        provider = self._router.choose(claim.tenant, claim.code, claim.category, target.address)
+        if provider.name != destination.provider:
+            # The settings have changed since it was put there, and that account may now be somebody else's.
+            return Outcome(
+                claim.id, lease, "queued", [], claim.failures, move_to=destination_key(provider.key, destination.place)
+            )
         try:
-            message = await self._composer.compose(self.channel, claim, content, traceparent)
+            message = await self._composer.compose(self._kind, claim, target, content, traceparent)
         except RedisError:
             return _put_back(claim, lease)
         except Exception as error:
-            return self._failed_here(claim, lease, _not_composed(error), traceparent)
-        outcome = await self._send(claim, lease, message, content)
-        log_outcome(outcome.status, claim.id, claim.code, self.channel, outcome.attempts[-1].kind or None, traceparent)
+            return self._failed_here(provider, claim, lease, _not_composed(error), traceparent)
+        outcome = await self._send(provider, claim, lease, message, content)
+        log_outcome(
+            outcome.status, claim.id, claim.code, self._kind.name, outcome.attempts[-1].kind or None, traceparent
+        )
         return outcome
 
-    def crashed(self, claim: Claim, lease: str, error: BaseException) -> Outcome:
-        """A fault of our own uses up retries like any other, and so ends in a dead letter with a reason."""
-        log.error("Sending %s crashed", claim.id, exc_info=error)
-        failure = DeliveryError("uncertain", f"sending it raised {type(error).__name__}; see the worker's log")
-        return self._failed_here(claim, lease, failure, None)
-
-    def _failed_here(self, claim: Claim, lease: str, error: DeliveryError, traceparent: str | None) -> Outcome:
+    def _failed_here(
+        self, provider: Provider, claim: Claim, lease: str, error: DeliveryError, traceparent: str | None
+    ) -> Outcome:
         attempt = StoredAttempt(int(time.time() * 1000), "", error.kind, error.words, "")
-        outcome = self._failed(claim, lease, [attempt], error, self._decide(claim, error, False), "")
-        log_outcome(outcome.status, claim.id, claim.code, self.channel, error.kind, traceparent)
+        outcome = _failed(claim, lease, [attempt], error, _decide(provider, claim, error, False))
+        log_outcome(outcome.status, claim.id, claim.code, self._kind.name, error.kind, traceparent)
         return outcome
 
-    async def _send(self, claim: Claim, lease: str, message: Message, content: Content) -> Outcome:
+    async def _send(self, provider: Provider, claim: Claim, lease: str, message: Message, content: Content) -> Outcome:
+        routes = self._routes.of(provider)
+        ordered = routes[::-1] if claim.failover_first else routes
         attempts, errors = [], []
-        ordered = self._routes[::-1] if self._faults and self._avoids_primary(claim) else self._routes
+        verdicts: list[Verdict] = [""] * len(routes)
         for route in ordered:
             at = int(time.time() * 1000)
             try:
                 accepted = await route.send(message)
-            except DeliveryError as raised:
-                error = raised
             except Exception as raised:
-                log.exception("The %s adapter has a fault", route.name)
-                error = DeliveryError("uncertain", f"the adapter raised {type(raised).__name__}; see the worker's log")
+                error = _classified(route, raised)
             else:
-                if self._faults:
-                    self._note(route, claim, None)
+                verdicts[route.position] = "up"
                 provider_id, awaits = accepted.provider_id or "", accepted.receipt_expected
                 provider_id = provider_id if provider_id.isascii() else tidy(provider_id)
                 attempts.append(StoredAttempt(at, route.name, "", "", provider_id))
-                reference = f"{route.name}:{provider_id}" if awaits and provider_id else ""
-                return Outcome(
-                    claim.id, lease, accepted.status, attempts, "", 0, claim.failures, "up", "", reference, awaits
-                )
-            self._note(route, claim, error)
+                reference = route.references + provider_id if awaits and provider_id else ""
+                return Outcome(claim.id, lease, accepted.status, attempts, claim.failures, verdicts, reference, awaits)
+            verdicts[route.position] = _verdict(claim, error)
             errors.append(error)
             attempts.append(StoredAttempt(at, route.name, error.kind, _without_secrets(error.words, content), ""))
-            decision = self._decide(claim, error, route is not ordered[-1] and not self.stopping)
+            decision = _decide(provider, claim, error, route is not ordered[-1] and not self.stopping)
             if decision.action != "failover":
                 break
-        health: Health = "down" if error.provider_fault else "up"
         if errors[0].kind == "misconfigured" and error.provider_fault and error.kind == "transient":
-            # The failover being down too does not make the first provider's wrong password cost a retry.
-            decision, health = self._decide(claim, errors[0], False), "misconfigured"
-        elif error.kind == "misconfigured":
-            health = "misconfigured"
-        return self._failed(claim, lease, attempts, error, decision, health)
+            # The failover being down too does not make the first account's wrong password cost a retry.
+            decision = _decide(provider, claim, errors[0], False)
+        outcome = _failed(claim, lease, attempts, error, decision)
+        outcome.verdicts = verdicts
+        return outcome
 
-    def _decide(self, claim: Claim, error: DeliveryError, can_fail_over: bool) -> Decision:
-        age = time.time() - claim.start / 1000
-        return decide(error, claim.failures, self._retry_delays, can_fail_over, age, random.random())
 
-    def _failed(
-        self,
-        claim: Claim,
-        lease: str,
-        attempts: list[StoredAttempt],
-        error: DeliveryError,
-        decision: Decision,
-        health: Health,
-    ) -> Outcome:
-        return Outcome(
-            claim.id,
-            lease,
-            "failed" if decision.action == "fail" else "retrying",
-            attempts,
-            reason=attempts[-1].error,
-            delay_ms=round(decision.delay * 1000),
-            failures=claim.failures + (decision.action != "hold"),
-            health=health,
-            suppress=error.suppress or "",
-        )
+def _classified(route: Route, error: Exception) -> DeliveryError:
+    if isinstance(error, DeliveryError):
+        return error
+    log.error("The %s adapter has a fault", route.name, exc_info=error)
+    return DeliveryError("uncertain", f"the adapter raised {type(error).__name__}; see the worker's log")
 
-    def _provider(self, route: Route, claim: Claim) -> str | None:
-        """None for a caller's own URL: its being down is not an operator's problem."""
-        if self.channel != "webhook":
-            return route.setting
-        return f"webhook.endpoints.{claim.lane[9:]}" if claim.lane.startswith("webhook:@") else None
 
-    def _note(self, route: Route, claim: Claim, error: DeliveryError | None) -> None:
-        if not (provider := self._provider(route, claim)):
-            return
-        if error and (error.provider_fault or self.channel == "webhook"):
-            faults = self._faults.setdefault(provider, _Faults())
-            faults.count += 1
-            faults.last, faults.misconfigured = time.monotonic(), error.kind == "misconfigured"
-        else:
-            self._faults.pop(provider, None)
+def _verdict(claim: Claim, error: DeliveryError) -> Verdict:
+    if error.provider_fault:
+        return "misconfigured" if error.kind == "misconfigured" else "down"
+    destination = read_destination(claim.destination)
+    # A mail server refuses some recipients as a matter of course. A place that an operator named has only one.
+    return "erring" if destination.place and not destination.is_callers else "up"
 
-    def _avoids_primary(self, claim: Claim) -> bool:
-        """A provider that stalls would cost every message a whole time-out."""
-        primary, failover = (self._faults.get(name) for name in (self.channel, f"{self.channel}.failover"))
-        if not primary or (failover and failover.last > primary.last):
-            return False
-        # However far apart its retries are, and whichever worker makes them, a delivery must get to the failover.
-        if claim.failures >= FAULTS_TO_AVOID - 1:
-            return True
-        if primary.count < FAULTS_TO_AVOID:
-            return False
-        if time.monotonic() - primary.last < AVOID_SECONDS:
-            return True
-        primary.last = time.monotonic()  # this one finds out, and the others go on avoiding it meanwhile
-        return False
 
-    def troubles(self) -> list[Trouble]:
-        recent = time.monotonic() - TROUBLE_SECONDS
-        return [Trouble(self.channel, name, f.misconfigured) for name, f in self._faults.items() if f.last > recent]
+def _decide(provider: Provider, claim: Claim, error: DeliveryError, can_fail_over: bool) -> Decision:
+    age = time.time() - claim.due / 1000
+    return decide(error, claim.failures, provider.retry_delays, can_fail_over, age, random.random())
 
-    async def aclose(self) -> None:
-        for route in self._routes:
-            await route.adapter.aclose()
+
+def _failed(
+    claim: Claim, lease: str, attempts: list[StoredAttempt], error: DeliveryError, decision: Decision
+) -> Outcome:
+    return Outcome(
+        claim.id,
+        lease,
+        "failed" if decision.action == "fail" else "retrying",
+        attempts,
+        failures=claim.failures + (decision.action != "hold"),
+        reason=attempts[-1].error,
+        delay_ms=round(decision.delay * 1000),
+        suppress=error.suppress or "",
+    )
 
 
 def _put_back(claim: Claim, lease: str) -> Outcome:
-    return Outcome(claim.id, lease, "queued", [], delay_ms=1000, failures=claim.failures, health="")
+    return Outcome(claim.id, lease, "queued", [], claim.failures, delay_ms=1000)
 
 
 def _not_composed(error: Exception) -> DeliveryError:

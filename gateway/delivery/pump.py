@@ -4,32 +4,40 @@ import asyncio
 import itertools
 import time
 
+import msgspec
 from redis.exceptions import RedisError
 
+from channels.contract import Channel
 from gateway.delivery.courier import Courier
 from gateway.delivery.messages import Content
+from gateway.model.lanes import read_destination
 from gateway.settings import Settings
-from gateway.store.lanes import LEASE_SECONDS, Claim, Lanes, Outcome, Turn
+from gateway.store.lanes import Lanes
 from gateway.store.outages import log_outage
 from gateway.store.records import StoredAttempt
+from gateway.store.wire import LEASE_SECONDS, Claim, Exchange, Exchanged, Outcome, ProviderLimits
 from gateway.telemetry.outcomes import log_closed
 
 RENEW_EVERY = LEASE_SECONDS / 4
 CLAIMED_AT_A_TIME = 256
-# With this many in flight, many destinations are stalling. Each then gets one slot, so that the rest still get theirs.
+# With this many in flight to one provider, many of its destinations are stalling. Each then gets one slot, so that
+# the rest still get theirs.
 CROWDED, MOST_IN_FLIGHT = 1024, 4096
 
 
 class Pump:
-    def __init__(self, settings: Settings, lanes: Lanes, courier: Courier, worker: str) -> None:
-        self.courier, self.channel = courier, courier.channel
-        self._settings, self._retention = settings.channel(self.channel), settings.retention
-        self._lanes = lanes
+    def __init__(self, channel: Channel, lanes: Lanes, worker: str) -> None:
+        """It takes nothing until `use` has been called."""
+        self.channel, self._lanes = channel, lanes
+        self.providers: dict[str, ProviderLimits] = {}  # those that it delivers, by key
+        self._couriers: list[Courier] = []  # the last is in service; any others are finishing their sends
+        self._retiring: set[asyncio.Task[None]] = set()
+        self._retention = self._most_in_flight = 0
         self._leases = (f"{worker}{number}" for number in itertools.count())
         self._in_flight: dict[tuple[str, str], asyncio.Task[None]] = {}  # by delivery and lease
-        self._busy: dict[str, int] = {}  # by lane
+        self._busy: dict[str, dict[str, int]] = {}  # by provider and destination
         self._finished: list[Outcome] = []
-        self._stirred = asyncio.Event()
+        self._woken = asyncio.Event()
         self._shifts = 0
         self._renew_at = self._claimed_at = 0.0
         self._stopping = False
@@ -38,35 +46,60 @@ class Pump:
     def on_shift(self) -> bool:
         return self._shifts > 0
 
+    def use(self, settings: Settings, courier: Courier) -> None:
+        # Judged as if every channel were in use: what is queued may come from templates that we have never seen.
+        blocked = {provider.key for provider in settings.blocked_providers()}
+        self.providers = {
+            each.key: ProviderLimits(
+                each.concurrency, each.rate or 0, len(each.accounts), round(sum(each.retry_delays) * 1000)
+            )
+            for each in settings.channels[self.channel].all_providers
+            if each.key not in blocked
+        }
+        self._retention = settings.retention
+        self._most_in_flight = MOST_IN_FLIGHT + sum(each.concurrency for each in self.providers.values())
+        if self._couriers:
+            self._retiring.add(
+                task := asyncio.create_task(self._retire(self._couriers[-1], set(self._in_flight.values())))
+            )
+            task.add_done_callback(self._retiring.discard)
+        self._couriers.append(courier)
+        self._woken.set()
+
     async def work(self, seconds: float) -> bool:
         """An RQ job's work. Deliveries are claimed only meanwhile; those in flight at its end still finish.
 
         Returns whether it was still claiming towards the end, and so wants another.
         """
         self._shifts += 1
-        self._stirred.set()
+        self._woken.set()
         try:
             await asyncio.sleep(seconds)
         finally:
             self._shifts -= 1
         return time.monotonic() - self._claimed_at < 1
 
-    def stir(self) -> None:
-        self._stirred.set()
+    def wake(self) -> None:
+        self._woken.set()
 
     def stop(self) -> None:
         """`run` returns once all that is in flight has been settled."""
-        self._stopping = self.courier.stopping = True
-        self._stirred.set()
+        self._stopping = True
+        for courier in self._couriers:
+            courier.stopping = True
+        self._woken.set()
 
     def abandon(self) -> None:
         for task in self._in_flight.values():
             task.cancel()
 
+    async def aclose(self) -> None:
+        await self._couriers[-1].aclose()
+
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
         while self._in_flight or self._finished or not self._stopping:
-            self._stirred.clear()
+            self._woken.clear()
             try:
                 wait = await self._exchange()
             except RedisError as error:
@@ -75,34 +108,37 @@ class Pump:
                 continue
             if self._stopping and not self._in_flight:
                 continue
-            if not self._stirred.is_set():
-                timer = loop.call_later(wait, self._stirred.set)
-                await self._stirred.wait()
+            if not self._woken.is_set():
+                timer = loop.call_later(wait, self._woken.set)
+                await self._woken.wait()
                 timer.cancel()
 
+    async def _retire(self, courier: Courier, sending: set[asyncio.Task[None]]) -> None:
+        if sending:
+            await asyncio.wait(sending)
+        self._couriers.remove(courier)
+        await courier.aclose()
+
     async def _exchange(self) -> float:
-        """Returns how long to wait for the next, if nothing stirs."""
-        settings, in_flight = self._settings, len(self._in_flight)
+        """Returns how long to wait for the next, if nothing wakes it."""
+        in_flight = len(self._in_flight)
         claiming = self.on_shift and not self._stopping
         renewing = time.monotonic() >= self._renew_at
         if not (claiming or self._finished or in_flight):
             return LEASE_SECONDS
         outcomes, lease = self._finished.copy(), next(self._leases)
-        room = min(max(MOST_IN_FLIGHT, settings.concurrency) - in_flight, CLAIMED_AT_A_TIME)
-        turn = Turn(
+        exchange = Exchange(
             self.channel,
             outcomes,
             list(self._in_flight) if renewing else [],
             lease,
-            room if claiming else 0,
+            min(self._most_in_flight - in_flight, CLAIMED_AT_A_TIME) if claiming else 0,
             self._busy,
-            1 if in_flight >= max(CROWDED, 4 * settings.concurrency) else settings.concurrency,
-            settings.rate or 0,
-            round(sum(settings.retry_delays) * 1000),
+            self.providers if in_flight < CROWDED else self._limits_in_a_crowd(),
             self._retention,
         )
         asked = time.monotonic()
-        exchanged = await self._lanes.exchange(turn)
+        exchanged = await self._lanes.exchange(exchange)
         del self._finished[: len(outcomes)]
         if renewing:
             self._renew_at = asked + RENEW_EVERY
@@ -110,38 +146,50 @@ class Pump:
         # If we froze while waiting for the reply, another worker may hold these by now.
         if exchanged.claims and time.monotonic() - asked < LEASE_SECONDS - RENEW_EVERY:
             self._claimed_at = asked
-            self._start(exchanged.claims, lease)
+            self._start(exchanged, lease)
         return min(exchanged.wait_ms / 1000, RENEW_EVERY)
 
-    def _start(self, claims: list[Claim], lease: str) -> None:
+    def _limits_in_a_crowd(self) -> dict[str, ProviderLimits]:
+        return self.providers | {
+            key: msgspec.structs.replace(limits, concurrency=1)
+            for key, busy in self._busy.items()
+            if (limits := self.providers.get(key)) and sum(busy.values()) >= max(CROWDED, 4 * limits.concurrency)
+        }
+
+    def _start(self, exchanged: Exchanged, lease: str) -> None:
         contents: dict[str, Content] = {}
-        busy, create_task = self._busy, asyncio.get_running_loop().create_task
-        for claim in claims:
+        profiles, courier = dict(exchanged.profiles), self._couriers[-1]
+        create_task = asyncio.get_running_loop().create_task
+        for claim in exchanged.claims:
             try:
                 if claim.content:
-                    contents[claim.notification] = Content.read(*claim.content)
+                    public, secret, envelope = claim.content
+                    contents[claim.notification] = Content.read(public, secret, envelope, profiles.get(claim.profile))
                 content = contents[claim.notification]
             except Exception as error:
-                self._finished.append(self.courier.crashed(claim, lease, error))
-                self._stirred.set()
+                self._finished.append(courier.crashed(claim, lease, error))
+                self._woken.set()
                 continue
-            busy[claim.lane] = busy.get(claim.lane, 0) + 1
-            self._in_flight[claim.id, lease] = create_task(self._deliver(claim, lease, content))
+            busy = self._busy.setdefault(read_destination(claim.destination).provider_key, {})
+            busy[claim.destination] = busy.get(claim.destination, 0) + 1
+            self._in_flight[claim.id, lease] = create_task(self._deliver(courier, claim, lease, content, busy))
 
-    async def _deliver(self, claim: Claim, lease: str, content: Content) -> None:
+    async def _deliver(
+        self, courier: Courier, claim: Claim, lease: str, content: Content, busy: dict[str, int]
+    ) -> None:
         try:
-            self._finished.append(await self.courier.deliver(claim, lease, content))
+            self._finished.append(await courier.deliver(claim, lease, content))
         except (Exception, asyncio.CancelledError) as error:
             abandoned = self._stopping and isinstance(error, asyncio.CancelledError)
-            self._finished.append(_abandoned(claim, lease) if abandoned else self.courier.crashed(claim, lease, error))
+            self._finished.append(_abandoned(claim, lease) if abandoned else courier.crashed(claim, lease, error))
         finally:
             del self._in_flight[claim.id, lease]
-            if (left := self._busy.pop(claim.lane) - 1) > 0:
-                self._busy[claim.lane] = left
-            self._stirred.set()
+            if (left := busy.pop(claim.destination) - 1) > 0:
+                busy[claim.destination] = left
+            self._woken.set()
 
 
 def _abandoned(claim: Claim, lease: str) -> Outcome:
     words = "The worker had to stop before the provider answered; the provider may have taken it."
     attempt = StoredAttempt(int(time.time() * 1000), "", "uncertain", words, "")
-    return Outcome(claim.id, lease, "retrying", [attempt], words, 0, claim.failures, "")
+    return Outcome(claim.id, lease, "retrying", [attempt], claim.failures, reason=words)

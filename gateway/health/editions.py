@@ -1,42 +1,46 @@
-"""What these settings cannot deliver. Intake, readiness, workers and template reloads all ask here."""
+"""What these settings cannot deliver. Readiness, template reloads and the editor all ask here."""
 
-from collections.abc import Iterable
-
-from channels.contract import CHANNELS, Channel
-from gateway.settings import Settings
-from gateway.templating import Catalogue
+from channels.contract import Channel
+from gateway.settings import LiveSettings, Settings
+from gateway.settings.errors import ENDPOINTS_UNDER
+from gateway.templating import SAMPLES, Catalogue, Library
 
 
 def channels_in_use(settings: Settings, catalogue: Catalogue) -> frozenset[Channel]:
     reports = any(key.report_to for key in settings.keys.values())
-    return catalogue.channels | {"webhook"} if reports else catalogue.channels
-
-
-def blocked_channels(settings: Settings, used: Iterable[Channel] = CHANNELS) -> frozenset[Channel]:
-    """Those that must deliver and have a null adapter."""
-    return frozenset(channel for channel in settings.required_channels(used) if settings.channel(channel).is_null)
+    return catalogue.channels | {ENDPOINTS_UNDER} if reports else catalogue.channels
 
 
 def needing_public_url(settings: Settings, catalogue: Catalogue) -> set[str]:
     if settings.public_url or settings.dev:
         return set()
-    return {code for code, template in catalogue.templates.items() if template.spec.category}
+    return {template.code for template in catalogue.with_own_spec if template.spec.category}
 
 
-def naming_unknown_endpoints(settings: Settings, catalogue: Catalogue) -> set[str]:
-    if settings.webhook.is_null:
+def unknown_endpoints(settings: Settings, catalogue: Catalogue) -> set[tuple[str, str]]:
+    """Each as a code, and the name that it gives."""
+    if all(provider.is_null for provider in settings.channels[ENDPOINTS_UNDER].all_providers):
         return set()
-    known = {None, *settings.webhook.endpoints}
-    return {code for code, template in catalogue.templates.items() if template.endpoint not in known}
+    named = {(template.code, template.endpoint) for template in catalogue.with_own_spec if template.endpoint}
+    return {(code, name) for code, name in named if name not in settings.endpoints}
 
 
 def objection(settings: Settings, current: Catalogue, edited: Catalogue) -> str | None:
     """Why an edit must not go into service. A fault that is there already does not hold up other edits."""
-    if channels := blocked_channels(settings, edited.channels) - blocked_channels(settings, current.channels):
-        return f"it uses {min(channels)}, which has no real adapter: set {min(channels)}.adapter first"
+    already = {provider.key for provider in settings.blocked_providers(current.channels)}
+    if blocked := [each for each in settings.blocked_providers(edited.channels) if each.key not in already]:
+        return f"it uses {blocked[0].channel}, which has no real adapter: set {blocked[0].table}.adapter first"
     if codes := needing_public_url(settings, edited) - needing_public_url(settings, current):
         return f"{min(codes)} has a category, and its unsubscribe link needs an address: set public_url first"
-    if codes := naming_unknown_endpoints(settings, edited) - naming_unknown_endpoints(settings, current):
-        name = edited.templates[min(codes)].endpoint
-        return f"{min(codes)} names an endpoint that does not exist: add [webhook.endpoints.{name}] first"
+    if unknown := unknown_endpoints(settings, edited) - unknown_endpoints(settings, current):
+        code, name = min(unknown)
+        return f"{code} names an endpoint that does not exist: add [webhook.endpoints.{name}] first"
     return None
+
+
+def open_library(live: LiveSettings) -> Library:
+    def veto(edited: Catalogue) -> str | None:
+        return objection(live.current, library.current, edited)
+
+    library: Library = Library(live.current.templates, veto, stand_in=SAMPLES if live.current.dev else None)
+    return library

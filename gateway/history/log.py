@@ -2,14 +2,15 @@
 
 import contextlib
 
-from channels.addresses import parse_webhook_url
-from gateway.model.callers import Caller
+from gateway.history.showing import shown
+from gateway.kinds import KINDS
+from gateway.model.callers import EVERY_TENANT, Caller
 from gateway.model.deliveries import Delivery, DeliveryFilter, DeliveryPage, Notification, Replayed, ReplayRequest
-from gateway.model.digests import address_digest, id_digest
+from gateway.model.digests import id_digest
 from gateway.model.fields import milliseconds
 from gateway.model.problems import Refused
-from gateway.people.recipients import read_address
-from gateway.store.log import Criteria, DeliveryLog, Record
+from gateway.store.log import Criteria, DeliveryLog
+from gateway.store.wire import Record
 from gateway.telemetry.outcomes import log_closed
 
 _REPLAYED_AT_A_TIME = 500
@@ -21,12 +22,12 @@ class History:
 
     async def records(self, caller: Caller, notification_or_delivery: str) -> list[Record]:
         records = await self._log.read(notification_or_delivery)
-        if not records or caller.visible_tenant not in (None, records[0].head.tenant):
+        if not records or not caller.sees(records[0].head.tenant):
             raise Refused(404, "there is nothing with this id; a settled notification is kept only for `retention`")
         return records
 
     async def notification(self, caller: Caller, notification: str) -> Notification:
-        deliveries = [record.shown() for record in await self.records(caller, notification.partition("-")[0])]
+        deliveries = [shown(record) for record in await self.records(caller, notification.partition("-")[0])]
         first = deliveries[0]
         return Notification(first.notification, first.tenant, first.code, first.created_at, deliveries)
 
@@ -34,11 +35,11 @@ class History:
         record = (await self.records(caller, delivery))[0]
         if record.id != delivery:
             raise Refused(404, "this is a notification's id; its deliveries' ids end in -0, -1 and so on")
-        return record.shown()
+        return shown(record)
 
     async def search(self, caller: Caller, wanted: DeliveryFilter, limit: int) -> DeliveryPage:
         records, cursor = await self._page(caller, wanted, wanted.status, limit, wanted.cursor)
-        return DeliveryPage([record.shown() for record in records], cursor or None)
+        return DeliveryPage([shown(record) for record in records], cursor or None)
 
     async def cancel(self, caller: Caller, notification: str) -> Notification:
         found = await self.notification(caller, notification)
@@ -56,8 +57,8 @@ class History:
     async def replay_matching(self, caller: Caller, wanted: ReplayRequest) -> Replayed:
         if wanted.status not in (None, "failed"):
             raise Refused(422, "only failed deliveries can be replayed", "/status")
-        filters = (wanted.status, wanted.code, wanted.channel, wanted.recipient, wanted.tenant, wanted.since)
-        if not (any(filters) or wanted.until):
+        filters = (wanted.status, wanted.code, wanted.channel, wanted.provider, wanted.recipient, wanted.tenant)
+        if not (any(filters) or wanted.since or wanted.until):
             raise Refused(422, 'give a filter; {"status": "failed"} means every failed delivery', "")
         result = Replayed(0, 0, 0, wanted.cursor)
         while True:
@@ -74,11 +75,11 @@ class History:
     async def _page(
         self, caller: Caller, wanted: DeliveryFilter, status: str | None, limit: int, cursor: str | None
     ) -> tuple[list[Record], str]:
-        tenant = caller.tenant_for(wanted.tenant) if wanted.tenant else caller.visible_tenant
+        tenants = sorted(caller.narrowed(wanted.tenant).tenants or [EVERY_TENANT])
         since, until = (milliseconds(at) if at else None for at in (wanted.since, wanted.until))
         pages = []
         for person in _readings(wanted.recipient) if wanted.recipient else [None]:
-            criteria = Criteria(tenant, wanted.code, wanted.channel, status, person)
+            criteria = Criteria(tenants, wanted.code, wanted.channel, wanted.provider, status, person)
             pages.append(await self._log.search(criteria, limit, since or 0, until, cursor))
         return _merged(pages, limit)
 
@@ -92,9 +93,9 @@ def _merged(pages: list[tuple[list[Record], str]], limit: int) -> tuple[list[Rec
 
 
 def _readings(text: str) -> list[str | None]:
-    """The digests that it may stand for: an id, which may look like anything, an endpoint's name, an address."""
-    text = text.strip()
-    readings: list[str | None] = [id_digest(text), address_digest(f"@{text.removeprefix('@')}")]
-    with contextlib.suppress(Refused, ValueError):
-        readings.append(address_digest(parse_webhook_url(text)[1] if "://" in text else read_address(text, "")))
-    return readings
+    """The digests that it may stand for: an id, which may look like anything, or an address on some channel."""
+    readings: list[str | None] = [id_digest(text.strip())]
+    for kind in KINDS.values():
+        with contextlib.suppress(ValueError):
+            readings += kind.sought(text.strip())
+    return list(dict.fromkeys(readings))

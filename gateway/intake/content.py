@@ -13,9 +13,8 @@ from gateway.common import jsoncodec
 from gateway.model.fields import milliseconds
 from gateway.model.limits import MAX_ATTACHMENTS, MAX_PARAMETER_BYTES, MAX_PARAMETER_DEPTH, MAX_RECIPIENTS
 from gateway.model.parcels import StoredFile
-from gateway.model.problems import DECODING_ERRORS, Refused, unreadable
+from gateway.model.problems import DECODING_ERRORS, Refused, checked, unreadable
 from gateway.model.requests import AttachmentIn, NotifyRequest
-from gateway.people.recipients import checked
 from gateway.templating import Template
 
 _LAST_MS = milliseconds(datetime(9000, 1, 1, tzinfo=UTC))  # leaves room to add to it and still have a date

@@ -1,4 +1,4 @@
-"""Choose a request's deliveries, and render each once to prove that it can be."""
+"""Choose a request's deliveries and their providers, and render each once to prove that it can be."""
 
 import asyncio
 import time
@@ -8,56 +8,47 @@ from typing import Any
 import msgspec
 
 from channels.contract import Channel
-from channels.webhook.chat import chat_body
-from channels.webhook.http import NO_SECRET
 from gateway.common import jsoncodec
-from gateway.health import editions
 from gateway.intake import content
-from gateway.model.callers import Caller
-from gateway.model.digests import address_digest
+from gateway.intake.draft import Draft
+from gateway.intake.envelope import add_envelope
+from gateway.kinds import KINDS
+from gateway.kinds.contract import Address, Proof
+from gateway.model.ids import new_id
+from gateway.model.lanes import destination_key
 from gateway.model.limits import MAX_RECIPIENTS
-from gateway.model.parcels import Envelope, Target
+from gateway.model.parcels import Target
 from gateway.model.problems import Refused, unreadable
 from gateway.model.requests import AcceptedDelivery, NotifyRequest, Recipient
 from gateway.model.statuses import Status
 from gateway.people.links import Links, OptOut
-from gateway.people.recipients import Addressee, Hook, checked, read_recipient
+from gateway.people.recipients import Addressee, read_recipient
+from gateway.people.tenants import Snapshot
+from gateway.providers.routing import Router
 from gateway.rendering.body import Scope
 from gateway.settings import Settings
-from gateway.store.records import FORMAT, PRIORITIES, Head, NewNotification, Secrets, StoredDelivery, new_id
+from gateway.store.records import FORMAT, STORED_PRIORITY, Head, Secrets, StoredDelivery
+from gateway.store.wire import NewNotification
 from gateway.templating import Template
 
-_ADDRESS_FIELD = {"email": "email", "sms": "phone", "webhook": "webhook"}
-_LONGEST_TURN = 0.005  # seconds of rendering, after which other requests get theirs
+_LONGEST_STRETCH = 0.005  # seconds of rendering, after which other requests get their turn
+
+
+@dataclass(slots=True)
+class Submission:
+    """One request, with what came beside it."""
+
+    request: NotifyRequest
+    traceparent: str | None = None
+    event: tuple[str, str] | None = None  # its source and id: any redelivery of it counts as the same request
 
 
 @dataclass(slots=True)
 class Plan:
+    submission: Submission
     notification: NewNotification
     blobs: dict[str, bytes]
     shown: list[AcceptedDelivery]
-    traceparent: str | None
-
-
-@dataclass(slots=True)
-class _Draft:
-    id: str
-    caller: Caller
-    template: Template
-    parameters: dict[str, Any]
-    now: int
-    status: Status
-    priority: str
-    addressed_by_template: bool
-    deliveries: list[StoredDelivery]
-    shown: list[AcceptedDelivery]
-
-    def add(self, delivery: StoredDelivery, recipient: int) -> None:
-        if delivery.status != "standby":
-            self.shown.append(
-                AcceptedDelivery(f"{self.id}-{len(self.deliveries)}", recipient, delivery.channel, self.status)
-            )
-        self.deliveries.append(delivery)
 
 
 def recipients_of(request: NotifyRequest, template: Template, parameters: dict[str, Any]) -> list[Recipient]:
@@ -79,147 +70,96 @@ def recipients_of(request: NotifyRequest, template: Template, parameters: dict[s
 
 class Planner:
     def __init__(self, settings: Settings, links: Links) -> None:
-        self._links = links
-        self._blocked = editions.blocked_channels(settings)
-        self._webhook = settings.webhook
-        self._needs_own_secret = getattr(settings.webhook.providers[0].options, "needs_own_secret", False)
+        self._settings, self._links = settings, links
+        self._routers = {name: Router(channel) for name, channel in settings.channels.items()}
+        self._blocked = {provider.key for provider in settings.blocked_providers()}
 
     async def plan(
         self,
-        caller: Caller,
-        request: NotifyRequest,
+        submission: Submission,
+        tenant: Snapshot,
+        report_to: str,
         template: Template,
         parameters: dict[str, Any],
         recipients: list[Recipient],
-        traceparent: str | None,
     ) -> Plan:
-        spec, started = template.spec, time.time()
+        request, spec, started = submission.request, template.spec, time.time()
         if spec.category and not self._links.base:
             raise Refused(503, f"{template.code} has a category, and its unsubscribe link needs public_url to be set")
         now = int(started * 1000)
-        start, expires = content.read_times(request, template, now)
-        status: Status = "scheduled" if start > now else "queued"
-        priority = PRIORITIES[request.priority or spec.priority]
-        draft = _Draft(new_id(now), caller, template, parameters, now, status, priority, request.to is None, [], [])
+        due, expires = content.read_times(request, template, now)
+        status: Status = "scheduled" if due > now else "queued"
+        priority = STORED_PRIORITY[request.priority or spec.priority]
+        draft = Draft(new_id(now), request, tenant, template, parameters, now, due, status, priority, [], [])
 
         for number, recipient in enumerate(recipients):
             pointer = f"/to/{number}" if isinstance(request.to, list) else "/to"
-            self._add_recipient(draft, number, read_recipient(recipient, pointer), pointer)
-            if number and time.time() - started > _LONGEST_TURN:
+            self._add_recipient(draft, number, read_recipient(recipient, pointer, tenant.profile), pointer)
+            if number and time.time() - started > _LONGEST_STRETCH:
                 await asyncio.sleep(0)
                 started = time.time()
 
         fields, blobs = content.parameter_fields(template, parameters), {template.version: template.bundle}
         files: list[str] = []
-        if request.cc or request.bcc or request.reply_to or request.attachments or traceparent:
-            envelope = _envelope(draft, request, len(recipients), blobs)
-            envelope.traceparent = traceparent
+        if request.cc or request.bcc or request.reply_to or request.attachments or submission.traceparent:
+            envelope = add_envelope(draft, len(recipients), blobs)
+            envelope.traceparent = submission.traceparent
             fields += ["e", jsoncodec.encode(envelope).decode()]
             files = [file.blob for file in envelope.files]
         has_secrets = template.secret_names or any([delivery.secrets for delivery in draft.deliveries])  # noqa: C419
         head = Head(
             FORMAT,
-            caller.tenant,
+            tenant.id,
             template.code,
             template.version,
             spec.category or "",
-            start,
+            tenant.version,
             expires,
-            caller.report_to,
+            report_to,
             files,
             Secrets.KEPT if has_secrets else Secrets.NONE,
             len(draft.deliveries),
         )
-        return Plan(NewNotification(draft.id, "", "", head, draft.deliveries, fields), blobs, draft.shown, traceparent)
+        return Plan(submission, NewNotification(draft.id, "", "", head, draft.deliveries, fields), blobs, draft.shown)
 
-    def _add_recipient(self, draft: _Draft, number: int, addressee: Addressee, pointer: str) -> None:
-        template, reachable = draft.template, addressee.digests
-        spec = template.spec
+    def _add_recipient(self, draft: Draft, number: int, addressee: Addressee, pointer: str) -> None:
+        spec, reachable = draft.template.spec, addressee.addresses
         channels = [channel for channel in spec.channels if channel in reachable]
-        at_once = len(channels) or 1
+        at_once, siblings = len(channels) or 1, tuple[int, ...]()
         if spec.fallback:
             channels += [channel for channel in spec.fallback if channel in reachable]
         if not channels:
-            fields = " or ".join(_ADDRESS_FIELD[channel] for channel in spec.used_channels)
-            raise Refused(422, f"no address that {template.code} can use: give {fields}", pointer)
-        first = len(draft.deliveries)
-        siblings = (first, first + len(channels) - 1) if len(channels) > at_once else ()
+            fields = " or ".join(KINDS[channel].address_field for channel in spec.used_channels)
+            raise Refused(422, f"no address that {draft.template.code} can use: give {fields}", pointer)
+        if len(channels) > at_once:
+            first = len(draft.deliveries)
+            siblings = (first, first + sum(len(reachable[channel]) for channel in channels) - 1)
 
         link = None
         if spec.category:
-            link = self._links.example(OptOut(draft.caller.tenant, reachable[channels[0]], spec.category))
-        scope = Scope(draft.parameters, addressee.fields, link, draft.now / 1000)
+            link = self._links.example(OptOut(draft.tenant.id, reachable[channels[0]][0].digest, spec.category))
+        scope = Scope(draft.parameters, addressee.fields, link, draft.now / 1000, draft.tenant.for_templates)
         for position, channel in enumerate(channels):
-            if channel in self._blocked:
-                raise Refused(503, f"{channel} has no real adapter, and this edition must deliver it: see /readyz")
-            target, lane, secrets = self._prove(draft, channel, number, addressee, scope, pointer)
-            delivery = StoredDelivery(
-                draft.status if position < at_once else "standby",
-                channel,
-                lane,
-                draft.priority,
-                addressee.filed_under(channel),
-                jsoncodec.encode(target).decode(),
-                secrets,
-                siblings,
-            )
-            draft.add(delivery, number)
+            for address in reachable[channel]:
+                delivery = StoredDelivery(
+                    draft.status if position < at_once else "standby",
+                    channel,
+                    self._prove(draft, channel, address, scope, pointer),
+                    draft.priority,
+                    addressee.filed_under(address),
+                    jsoncodec.encode(Target(number, address.text, address.form, addressee.fields)).decode(),
+                    list(address.secrets),
+                    siblings,
+                    due=draft.due,
+                )
+                draft.add(delivery, number)
 
-    def _prove(
-        self, draft: _Draft, channel: Channel, number: int, addressee: Addressee, scope: Scope, pointer: str
-    ) -> tuple[Target, str, list[str]]:
-        """Its target, its lane and its signing secrets."""
-        fields, hook = addressee.fields, addressee.hook
-        if channel == "email":
-            draft.template.prove_email(scope)
-            return Target(number, fields["email"], "address", fields), channel, []
-        if channel == "sms":
-            draft.template.sms(scope)
-            return Target(number, fields["phone"], "address", fields), channel, []
-        assert hook
-        self._prove_webhook(draft, hook, scope, pointer + "/webhook")
-        target = Target(number, hook.address, "endpoint" if hook.is_endpoint else "address", fields)
-        return target, f"webhook:{hook.place}", hook.secrets
-
-    def _prove_webhook(self, draft: _Draft, hook: Hook, scope: Scope, pointer: str) -> None:
-        template, endpoint = draft.template, None
-        if hook.is_endpoint:
-            endpoint = self._webhook.endpoints.get(hook.address)
-            if draft.addressed_by_template and template.endpoint:
-                if not endpoint and not self._webhook.is_null:
-                    raise Refused(503, f"{template.code} needs [webhook.endpoints.{hook.address}], which is not set")
-            elif not endpoint or draft.caller.tenant not in endpoint.tenants:
-                detail = f'no endpoint "{hook.address}" lists "{draft.caller.tenant}" among its tenants'
-                raise Refused(422, detail, pointer + "/endpoint")
-        if endpoint and endpoint.format != "json":
-            checked(lambda text: chat_body(endpoint.format, text), template.chat(scope), "/parameters")
-            return
-        if self._needs_own_secret and not (hook.secrets or (endpoint and endpoint.secret)):
-            raise Refused(422, NO_SECRET, pointer)
-        template.webhook(scope)
-
-
-def _envelope(draft: _Draft, request: NotifyRequest, recipients: int, blobs: dict[str, bytes]) -> Envelope:
-    """Also adds a delivery for each address in cc and bcc."""
-    cc, bcc = content.read_mailboxes(request.cc, "/cc"), content.read_mailboxes(request.bcc, "/bcc")
-    envelope = Envelope(cc, next(iter(content.read_mailboxes(request.reply_to, "/reply_to")), None))
-    mails = [number for number, delivery in enumerate(draft.deliveries) if delivery.channel == "email"]
-    if request.attachments:
-        if "email" not in draft.template.spec.used_channels:
-            raise Refused(422, f"the template {draft.template.code} sends no email", "/attachments")
-        envelope.files = content.read_attachments(request.attachments, blobs)
-    if not (cc or bcc):
-        return envelope
-    pointer = "/cc" if cc else "/bcc"
-    if recipients > 1 or not mails or draft.deliveries[mails[0]].status == "standby":
-        raise Refused(422, "copies need exactly one recipient, who is sent an email", pointer)
-    if len(cc) + len(bcc) >= MAX_RECIPIENTS:
-        raise Refused(413, f"a notification has at most {MAX_RECIPIENTS:,} recipients", pointer)
-    envelope.mail_number, original = mails[0], draft.deliveries[mails[0]]
-    person, seen = jsoncodec.decode(original.target)["person"], {original.people[0]}
-    for mailbox in (*cc, *bcc):
-        if (digest := address_digest(mailbox.address)) not in seen:
-            seen.add(digest)
-            target = jsoncodec.encode(Target(0, mailbox.address, "copy", person)).decode()
-            draft.add(StoredDelivery(draft.status, "email", "email", draft.priority, [digest], target, []), 0)
-    return envelope
+    def _prove(self, draft: Draft, channel: Channel, address: Address, scope: Scope, pointer: str) -> str:
+        """Returns its destination's key."""
+        template, tenant = draft.template, draft.tenant.id
+        provider = self._routers[channel].choose(tenant, template.code, template.spec.category or "", address.text)
+        if provider.key in self._blocked:
+            raise Refused(503, f"{provider.table} has no real adapter, and this edition must deliver it: see /readyz")
+        endpoint = template.endpoint if draft.request.to is None else None
+        KINDS[channel].prove(template, scope, Proof(address, self._settings, provider, tenant, pointer, endpoint))
+        return destination_key(provider.key, address.place)

@@ -29,6 +29,7 @@ class Delivery(Struct, omit_defaults=True):
     code: str
     recipient: int
     channel: Channel
+    provider: str
     address: str | None
     status: Status
     created_at: datetime
@@ -49,6 +50,7 @@ class DeliveryFilter(Strict):
     status: Status | None = None
     code: Name | None = None
     channel: Channel | None = None
+    provider: Annotated[Name, Meta(description="a named one, or `default`")] | None = None
     recipient: Annotated[Name, Meta(description="an email address, phone number, webhook URL or id")] | None = None
     tenant: Name | None = None
     since: Moment | None = None

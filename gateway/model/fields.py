@@ -22,6 +22,10 @@ class Strict(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     pass
 
 
+class InTenant(Strict):
+    tenant: Annotated[Name, Meta(description="for a key that acts for several; by default its own")] | None = None
+
+
 def moment(milliseconds: int) -> datetime:
     return datetime.fromtimestamp(milliseconds / 1000, UTC)
 

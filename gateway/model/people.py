@@ -24,7 +24,7 @@ class Upserted(Struct):
 
 
 class Suppression(Struct):
-    """`address` is null once erased. Without a `category`, nothing at all is sent there."""
+    """`address` is null once erased. Without a `category`, nothing at all is sent there. `tenant` may be `*`."""
 
     tenant: str
     address: str | None

@@ -2,14 +2,15 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import msgspec.inspect
 from msgspec import Struct
 
+T = TypeVar("T")
 _AT = re.compile(r" - at (?:`key` in )?`\$([^`]*)`$")
 _FIELD = re.compile(r"Object (?:contains unknown|missing required) field `(.*)`", re.DOTALL)
 
@@ -40,6 +41,13 @@ class Refused(Exception):
     @property
     def problem(self) -> Problem:
         return Problem("about:blank", HTTPStatus(self.status).phrase, self.status, self.detail, self.faults)
+
+
+def checked(parse: Callable[[str], T], text: str, pointer: str) -> T:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise Refused(422, str(error), pointer) from None
 
 
 def unreadable(error: Exception, under: str = "", shape: Any = None) -> Refused:

@@ -48,6 +48,7 @@ class NotifyRequest(Strict):
     bcc: EmailAddress | list[EmailAddress] | None = None
     attachments: list[AttachmentIn] | None = None
     idempotency_key: Name | None = None
+    tenant: Annotated[Name, Meta(description="for a key that acts for several; by default its own")] | None = None
 
 
 class AcceptedDelivery(Struct, gc=False):

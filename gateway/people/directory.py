@@ -9,8 +9,9 @@ from gateway.model.digests import id_digest
 from gateway.model.people import DirectoryEntry, Upserted
 from gateway.model.problems import Refused
 from gateway.model.requests import Recipient, WebhookTarget
-from gateway.people.recipients import read_recipient
-from gateway.store.people import People, Person
+from gateway.people.recipients import has_address, read_recipient
+from gateway.store.people import People
+from gateway.store.records import Person
 
 _decode = jsoncodec.decoder(DirectoryEntry).decode
 
@@ -39,7 +40,7 @@ class Directory:
             if person:
                 overrides = {name: value for name, value in msgspec.structs.asdict(given).items() if value}
                 completed[position] = msgspec.structs.replace(_decode(person.recipient), **overrides)
-            elif not (given.email or given.phone or given.webhook):
+            elif not has_address(given):
                 pointer = f"/to/{position}/id" if listed else "/to/id"
                 raise Refused(422, f'there is no recipient "{given.id}" in the directory', pointer)
         return completed
@@ -73,5 +74,5 @@ def _change(entry: DirectoryEntry) -> tuple[str, Person] | Refused:
     except Refused as refusal:
         return refusal
     tidy = msgspec.structs.replace(entry, **addressee.fields)
-    addresses = [addressee.digests[channel] for channel in ("email", "sms") if channel in addressee.digests]
+    addresses = addressee.personal_digests
     return id_digest(entry.id), Person(entry.version, jsoncodec.encode(tidy).decode(), addresses, entry.opt_outs)

@@ -1,89 +1,61 @@
 """A recipient as a caller wrote it, checked and brought into one form."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
-from channels.addresses import parse_mailbox, parse_phone, parse_webhook_url
-from channels.webhook.signing import decode_secret
-from gateway.model.digests import address_digest, id_digest
-from gateway.model.problems import Refused
-from gateway.model.requests import Recipient, WebhookTarget
+from channels.addresses import parse_mailbox, parse_phone
+from channels.contract import Channel
+from gateway.kinds import KINDS
+from gateway.kinds.contract import Address
+from gateway.model.digests import id_digest
+from gateway.model.problems import checked
+from gateway.model.requests import Recipient
+from gateway.model.tenants import NO_PROFILE, Profile
 from gateway.rendering.locales import check_timezone, normalize_locale
 
-T = TypeVar("T")
-_place_digest = lru_cache(4096)(address_digest)
-
-
-@dataclass(slots=True)
-class Hook:
-    address: str  # a URL, or an endpoint's name
-    place: str  # what it shares a lane with: its origin, or "@" and the endpoint's name
-    secrets: list[str]
-
-    @property
-    def is_endpoint(self) -> bool:
-        return self.place[0] == "@"
+_KINDS = tuple(KINDS.values())
 
 
 @dataclass(slots=True)
 class Addressee:
     fields: dict[str, Any]  # what templates see as `recipient`
-    hook: Hook | None
-    digests: dict[str, str]  # by channel, and "id"
+    addresses: dict[Channel, Sequence[Address]]
+    id_digest: str | None
 
-    def filed_under(self, channel: str) -> list[str]:
-        """The channel's own address, then all else by which the person may be sought."""
-        digests = self.digests
-        if len(digests) == 1:
-            return [digests[channel]]
-        return [digests[channel], *(each for name, each in digests.items() if name != channel and name != "webhook")]
+    @property
+    def personal_digests(self) -> list[str]:
+        """Of the addresses that are this person's alone."""
+        return [each.digest for name, found in self.addresses.items() if KINDS[name].is_personal for each in found]
 
-
-def checked(parse: Callable[[str], T], text: str, pointer: str) -> T:
-    try:
-        return parse(text)
-    except ValueError as error:
-        raise Refused(422, str(error), pointer) from None
+    def filed_under(self, address: Address) -> list[str]:
+        """That address, then all else by which the person may be sought."""
+        if not self.id_digest and len(self.addresses) == 1:
+            return [address.digest]
+        return list(dict.fromkeys(filter(None, (address.digest, self.id_digest, *self.personal_digests))))
 
 
-def read_recipient(given: Recipient, pointer: str) -> Addressee:
+def read_recipient(given: Recipient, pointer: str, profile: Profile = NO_PROFILE) -> Addressee:
     """An empty string counts as absent, since that is how forms and databases often say it."""
     fields: dict[str, Any] = {}
-    digests: dict[str, str] = {}
     if given.id:
-        fields["id"], digests["id"] = given.id, id_digest(given.id)
-    if given.email:
-        mailbox = checked(parse_mailbox, given.email, pointer + "/email")
-        fields["email"], digests["email"] = mailbox.address, address_digest(mailbox.address)
-        if mailbox.name:
-            fields["name"] = mailbox.name
+        fields["id"] = given.id
     if given.name:
         fields["name"] = given.name
-    if given.phone:
-        fields["phone"] = checked(parse_phone, given.phone, pointer + "/phone")
-        digests["sms"] = address_digest(fields["phone"])
-    if given.locale:
-        fields["locale"] = checked(normalize_locale, given.locale, pointer + "/locale")
-    if given.timezone:
-        fields["timezone"] = checked(check_timezone, given.timezone, pointer + "/timezone")
-    hook = _read_hook(given.webhook, pointer + "/webhook") if given.webhook else None
-    if hook:
-        digests["webhook"] = _place_digest(hook.place)
-    return Addressee(fields, hook, digests)
+    addresses = {
+        kind.name: found
+        for kind in _KINDS
+        if getattr(given, kind.address_field) and (found := kind.addresses(given, fields, pointer))
+    }
+    if locale := given.locale or profile.locale:
+        fields["locale"] = checked(normalize_locale, locale, pointer + "/locale")
+    if timezone := given.timezone or profile.timezone:
+        fields["timezone"] = checked(check_timezone, timezone, pointer + "/timezone")
+    return Addressee(fields, addresses, id_digest(given.id) if given.id else None)
 
 
-def _read_hook(given: str | WebhookTarget, pointer: str) -> Hook:
-    if isinstance(given, str):
-        return Hook(*checked(parse_webhook_url, given, pointer), [])
-    if given.endpoint and not (given.url or given.secrets):
-        return Hook(given.endpoint, f"@{given.endpoint}", [])
-    if given.endpoint or not given.url:
-        raise Refused(422, "give either a url, with or without secrets, or an endpoint", pointer)
-    for position, secret in enumerate(given.secrets):
-        checked(decode_secret, secret, f"{pointer}/secrets/{position}")
-    return Hook(*checked(parse_webhook_url, given.url, pointer + "/url"), given.secrets)
+def has_address(recipient: Recipient) -> bool:
+    return any(getattr(recipient, kind.address_field) for kind in _KINDS if kind.address_field != "id")
 
 
 def read_address(text: str, pointer: str) -> str:

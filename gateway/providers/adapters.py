@@ -1,19 +1,24 @@
-"""A channel's adapters, built from its settings."""
+"""A provider's adapters, built from its settings."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from channels.contract import Accepted, Adapter, Channel, Limits
+from channels.contract import Accepted, Adapter, Limits
 from channels.errors import timed_out
-from channels.registry import BUILT_IN, adapter_class
-from gateway.settings import Settings
+from channels.registry import adapter_class, built_in
+from gateway.model.lanes import DEFAULT_PROVIDER
+from gateway.settings import Provider
 
 
 class Route(NamedTuple):
+    """One of a provider's accounts, ready to send."""
+
+    position: int  # 0 is the provider's own, and 1 its failover
     name: str  # the adapter's
-    setting: str  # the table that configures it
+    table: str  # where it is in the settings
+    references: str  # goes before the ids that it gives to messages, which another provider may give too
     adapter: Adapter[Any]
     send: Callable[[Any], Awaitable[Accepted]]
 
@@ -30,15 +35,34 @@ async def _send_watched(adapter: Adapter[Any], timeout: float, message: Any) -> 
     return Accepted(accepted.status, str(accepted.provider_id or ""), bool(accepted.receipt_expected))
 
 
-def routes(settings: Settings, channel: Channel) -> list[Route]:
-    """The provider, then its failover."""
-    chosen = settings.channel(channel)
-    receipt_url = settings.public_url and f"{settings.public_url}/receipts/{channel}"
-    limits = Limits(chosen.timeout, chosen.concurrency, receipt_url)
-    built = []
-    for provider, setting in zip(chosen.providers, (channel, f"{channel}.failover"), strict=False):
-        adapter = adapter_class(channel, provider.adapter)(provider.options, limits)
-        is_ours = provider.adapter in BUILT_IN[channel]
-        send = adapter.send if is_ours else partial(_send_watched, adapter, chosen.timeout)
-        built.append(Route(provider.adapter, setting, adapter, send))
-    return built
+class Routes:
+    """Each provider's are built when it is first used, since there may be one for each of many tenants."""
+
+    def __init__(self, public_url: str | None) -> None:
+        self._public_url = public_url
+        self._built: dict[str, list[Route]] = {}
+
+    def of(self, provider: Provider) -> list[Route]:
+        """Its own, then its failover."""
+        if (routes := self._built.get(provider.key)) is None:
+            routes = self._built[provider.key] = [self._build(provider, each) for each in range(len(provider.accounts))]
+        return routes
+
+    def receipt_url(self, provider: Provider) -> str:
+        return f"{self._public_url or ''}/receipts/{provider.key}"
+
+    async def aclose(self) -> None:
+        while self._built:
+            for route in self._built.popitem()[1]:
+                await route.adapter.aclose()
+
+    def _build(self, provider: Provider, position: int) -> Route:
+        account = provider.accounts[position]
+        limits = Limits(provider.timeout, provider.concurrency, self._public_url and self.receipt_url(provider))
+        adapter = adapter_class(provider.channel, account.adapter)(account.options, limits)
+        is_ours = account.adapter in built_in(provider.channel)
+        send = adapter.send if is_ours else partial(_send_watched, adapter, provider.timeout)
+        references = (
+            f"{account.adapter}:" if provider.name == DEFAULT_PROVIDER else f"{provider.key}:{account.adapter}:"
+        )
+        return Route(position, account.adapter, provider.tables[position], references, adapter, send)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jinja2
@@ -30,10 +30,12 @@ class Scope:
     recipient: dict[str, Any]
     unsubscribe_url: str | None
     created: float
+    tenant: dict[str, Any] = field(default_factory=lambda: {"id": "", "name": "", "brand": {}})
 
     def variables(self) -> dict[str, Any]:
         return {
             **FUNCTIONS,
+            "tenant": self.tenant,  # before the parameters, which win over it
             **self.parameters,
             "recipient": _NOBODY | self.recipient,
             "unsubscribe_url": self.unsubscribe_url,

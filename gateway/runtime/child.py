@@ -52,6 +52,10 @@ class Child:
             return f"ended with status {status}"
         return "froze" if self._is_frozen() else None
 
+    def reload(self) -> None:
+        if self._process and self._process.pid and self._process.is_alive():
+            os.kill(self._process.pid, signal.SIGHUP)
+
     def terminate(self) -> None:
         if self._process:
             self._process.terminate()
@@ -79,8 +83,8 @@ def _live(work: Callable[[], None], lifeline: Lifeline, pulse: Connection) -> No
     threading.Thread(target=_keep_in_touch, args=(lifeline, pulse), name="lifeline", daemon=True).start()
     signal.set_wakeup_fd(-1)
     for number in _SIGNALS:
-        signal.signal(number, signal.SIG_IGN if number == signal.SIGHUP else signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS - {signal.SIGHUP})  # that one waits for its handler
     work()
 
 

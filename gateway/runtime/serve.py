@@ -14,7 +14,7 @@ from gateway.runtime.lifeline import Lifeline
 from gateway.runtime.listener import open_listener
 from gateway.runtime.private_redis import private_redis
 from gateway.runtime.supervisor import Supervisor
-from gateway.settings import Settings
+from gateway.settings import LiveSettings
 from gateway.telemetry import logs
 
 # Children take up to 25 s to finish. Both together stay inside the 30 s that Kubernetes allows by default.
@@ -22,28 +22,35 @@ CHILDREN_GRACE = 27
 REDIS_GRACE = 2
 
 
-def serve(settings: Settings, apis: int, workers: int, on_started: Callable[[], None] = lambda: None) -> None:
+def serve(live: LiveSettings, apis: int, workers: int, on_started: Callable[[], None] = lambda: None) -> None:
     """Blocks until SIGTERM or SIGINT. The children then stop first, because they need Redis to finish."""
-    lifeline, supervisor, redis = Lifeline(), Supervisor(), None
+    settings, lifeline, supervisor, redis = live.current, Lifeline(), Supervisor(), None
     with ExitStack() as stack:
         listener = stack.enter_context(open_listener(settings.listen))
         if settings.redis_url is None:
             redis = stack.enter_context(private_redis(settings.data_dir, settings.private_redis_memory, lifeline))
             stack.callback(supervisor.stop, [redis], REDIS_GRACE)
             supervisor.start(redis)
-            settings = settings.model_copy(update={"redis_url": SecretStr(redis.url)})
+            live.adjust(redis_url=SecretStr(redis.url))
         _import_once()
         if redis:
             redis.wait_until_ready()
 
-        children = [Child(f"API {n + 1}", partial(_api, settings, listener), lifeline) for n in range(apis)]
-        children += [Child(f"worker {n + 1}", partial(_worker, settings, listener), lifeline) for n in range(workers)]
+        children = [Child(f"API {n + 1}", partial(_api, live, listener), lifeline) for n in range(apis)]
+        children += [Child(f"worker {n + 1}", partial(_worker, live, listener), lifeline) for n in range(workers)]
         stack.callback(supervisor.stop, children, CHILDREN_GRACE)
         stack.callback(listener.close)  # so that new callers are refused at once, and do not wait for nobody
         for child in children:
             supervisor.start(child)
         on_started()
-        supervisor.run()
+        supervisor.run(partial(_reload, live, children))
+
+
+def _reload(live: LiveSettings, children: list[Child]) -> None:
+    """Each child reads the settings itself. Ours are for those that are started from now on."""
+    live.put_in_service(live.read())
+    for child in children:
+        child.reload()
 
 
 def _import_once() -> None:
@@ -52,16 +59,16 @@ def _import_once() -> None:
     gc.freeze()  # or each child's first collection would copy every shared page
 
 
-def _api(settings: Settings, listener: socket.socket) -> None:
-    from gateway.web.server import run_api
+def _api(live: LiveSettings, listener: socket.socket) -> None:
+    from gateway.runtime.api import run_api
 
-    logs.configure(settings.log_level)
-    run_api(settings, listener)
+    logs.configure(live.current.log_level)
+    run_api(live, listener)
 
 
-def _worker(settings: Settings, listener: socket.socket) -> None:
-    from gateway.delivery.worker import run_worker
+def _worker(live: LiveSettings, listener: socket.socket) -> None:
+    from gateway.runtime.worker import run_worker
 
     listener.close()  # inherited, and it would keep the port open after the API has stopped
-    logs.configure(settings.log_level)
-    run_worker(settings, CHANNELS, None)
+    logs.configure(live.current.log_level)
+    run_worker(live, CHANNELS, None)

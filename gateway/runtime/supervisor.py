@@ -5,10 +5,12 @@ import select
 import signal
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FrameType
 from typing import Protocol
+
+from gateway.runtime.hangups import release_hangups, terminal_has_closed
 
 log = logging.getLogger(__name__)
 
@@ -47,21 +49,26 @@ class Supervisor:
     def __init__(self) -> None:
         self._watches: dict[str, _Watch] = {}
         self._stop_requests = 0
+        self._reload_wanted = False
         self._wakeups, self._waker = socket.socketpair()
         self._waker.setblocking(False)
         signal.set_wakeup_fd(self._waker.fileno())
         signal.signal(signal.SIGCHLD, lambda *_: None)  # only a handled signal writes to the wake-up socket
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                signal.signal(number, self._on_stop)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._on_stop)
+        signal.signal(signal.SIGHUP, self._on_hangup)
+        release_hangups()
 
     def start(self, process: Supervised) -> None:
         process.start()
         self._watches[process.name] = _Watch(process, time.monotonic())
 
-    def run(self) -> None:
-        """Restart whatever ends, until a signal says stop."""
+    def run(self, reload: Callable[[], None]) -> None:
+        """Restart whatever ends, and call `reload` after a SIGHUP, until a signal says stop."""
         while not self._stop_requests:
+            if self._reload_wanted:
+                self._reload_wanted = False
+                reload()
             self._sleep(min(self._tend(watch) for watch in self._watches.values()))
 
     def stop(self, processes: Sequence[Supervised], grace: float) -> None:
@@ -97,6 +104,11 @@ class Supervisor:
     def _sleep(self, seconds: float) -> None:
         if select.select([self._wakeups], [], [], seconds)[0]:
             self._wakeups.recv(4096)
+
+    def _on_hangup(self, number: int, frame: FrameType | None) -> None:
+        if terminal_has_closed():
+            self._on_stop(number, frame)
+        self._reload_wanted = True
 
     def _on_stop(self, number: int, _: FrameType | None) -> None:
         if number == signal.SIGINT or not self._stop_requests:

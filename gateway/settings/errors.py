@@ -1,6 +1,7 @@
 """Messages that name the setting at fault, and never show a value that may be a secret."""
 
 from collections.abc import Collection, Mapping
+from typing import Final
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
@@ -9,6 +10,7 @@ from gateway.common.hints import did_you_mean
 from gateway.common.user_error import UserError
 
 KeyPath = tuple[str | int, ...]
+ENDPOINTS_UNDER: Final = "webhook"
 
 _PLAIN_WORDS = {
     "missing": "is required",
@@ -16,6 +18,8 @@ _PLAIN_WORDS = {
     "dict_type": "must be a table",
     "model_type": "must be a table",
     "list_type": "must be a list",
+    "frozen_set_type": "must be a list",
+    "too_short": "must not be empty",
     "float_parsing": "must be a plain number (durations are in seconds)",
 }
 
@@ -42,8 +46,15 @@ def explain(error: ValidationError, origins: Mapping[KeyPath, str]) -> SettingsE
     return SettingsError("\n".join(_line(fault, origins) for fault in error.errors(include_url=False)))
 
 
+def _as_written(path: KeyPath) -> KeyPath:
+    """`Settings` gathers the channels' tables, and lifts the endpoints out of theirs."""
+    if path[:1] == ("endpoints",):
+        return (ENDPOINTS_UNDER, *path)
+    return path[1:] if path[:1] == ("channels",) and path[1:] else path
+
+
 def _line(fault: ErrorDetails, origins: Mapping[KeyPath, str]) -> str:
-    path = fault["loc"]
+    path = _as_written(fault["loc"])
     words = _PLAIN_WORDS.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "literal_error" and isinstance(fault["input"], str):
         words = not_one_of(fault["input"], fault["ctx"]["expected"].split("'")[1::2])

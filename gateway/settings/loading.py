@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from channels.contract import CHANNELS
 from gateway.settings.errors import explain
-from gateway.settings.model import DEFAULT_TEMPLATES, Access, Settings
+from gateway.settings.model import DEFAULT_TEMPLATES, TOP_LEVEL, Access, Settings
 from gateway.settings.sources import PREFIX, Sources
 from gateway.settings.tables import refuse_unknown
 
@@ -46,7 +46,7 @@ def client_variable(name: str) -> str | None:
 def _sources() -> Iterator[Sources]:
     sources = Sources()
     try:
-        refuse_unknown(sources.values, Settings.model_fields.keys() - {"dev"})
+        refuse_unknown(sources.values, TOP_LEVEL)
         yield sources
     except ValidationError as error:
         raise explain(error, sources.origins) from None

@@ -17,12 +17,14 @@ from pydantic import (
     model_validator,
 )
 
-from channels.contract import Channel
+from channels.contract import CHANNELS, Channel
 from gateway.common.hints import did_you_mean
-from gateway.settings.channels import ChannelSettings, EmailSettings, SmsSettings, WebhookSettings
-from gateway.settings.errors import KeyPath, not_one_of, refuse
-from gateway.settings.tables import Table, as_collection
-from gateway.settings.values import Listen, Tenant, check_public_url, check_redis_url
+from gateway.model.callers import EVERY_TENANT, Caller
+from gateway.settings.endpoints import Endpoint
+from gateway.settings.errors import ENDPOINTS_UNDER, KeyPath, not_one_of, refuse
+from gateway.settings.providers import ChannelSettings, Placed, Provider
+from gateway.settings.tables import Table, as_collection, refuse_unknown
+from gateway.settings.values import Listen, Tenant, TenantOrAll, check_public_url, check_redis_url
 
 Role = Literal["send", "read", "admin", "metrics"]
 LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(lambda level: str(level).lower())]
@@ -36,7 +38,26 @@ class Key(Table):
     secret: SecretStr
     role: Role = "send"
     tenant: Tenant = "default"
+    tenants: Annotated[list[TenantOrAll], Field(min_length=1)] | None = None
     report_to: str | None = None  # the webhook endpoint that is told each final outcome
+
+    def caller(self, name: str) -> Caller:
+        own, listed, report_to = self.tenant, self.tenants, self.report_to or ""
+        if self.role != "send" or EVERY_TENANT in (listed or ()):
+            return Caller(name, self.role, own, None, report_to, manages_tenants=self.role in ("send", "admin"))
+        if not listed:
+            return Caller(name, self.role, own, frozenset([own]), report_to)
+        if "tenant" in self.model_fields_set:
+            return Caller(name, self.role, own, frozenset([own, *listed]), report_to, manages_tenants=True)
+        # What names no tenant must not go out as "default", which may be somebody else.
+        only = listed[0] if len(listed) == 1 else None
+        return Caller(name, self.role, only, frozenset(listed), report_to, manages_tenants=True)
+
+    @model_validator(mode="after")
+    def _tenants_can_limit_it(self) -> Self:
+        if self.role != "send" and self.tenants and EVERY_TENANT not in self.tenants:
+            refuse({("tenants",): f'limits only a key whose role is "send": a {self.role} key sees every tenant'})
+        return self
 
     @field_validator("secret")
     @classmethod
@@ -76,14 +97,16 @@ class Settings(Access):
     retention: PositiveInt = 7 * 86400
     failed_retention: PositiveInt = 30 * 86400
     log_level: LogLevel = "info"
-    email: EmailSettings
-    sms: SmsSettings
-    webhook: WebhookSettings
+    channels: dict[Channel, ChannelSettings]
+    endpoints: dict[str, Endpoint] = {}
     dev: bool = False  # set by `gateway dev` alone
 
-    def channel(self, name: Channel) -> ChannelSettings:
-        settings: ChannelSettings = getattr(self, name)
-        return settings
+    def blocked_providers(self, used: Iterable[Channel] = CHANNELS) -> list[Provider]:
+        """Those that must deliver and have a null adapter."""
+        required = self.required_channels(used)
+        return [
+            each for name in CHANNELS if name in required for each in self.channels[name].all_providers if each.is_null
+        ]
 
     def required_channels(self, used: Iterable[Channel]) -> frozenset[Channel]:
         """The channels that must really deliver, given those that the templates use."""
@@ -91,7 +114,14 @@ class Settings(Access):
 
     @classmethod
     def arrange(cls, table: dict[str, Any]) -> dict[str, Any]:
-        return {"email": {}, "sms": {}, "webhook": {}} | super().arrange(table)
+        """Each channel is a table of its own at the top, and the endpoints are under one of them."""
+        refuse_unknown(table, {*TOP_LEVEL, "dev"})
+        arranged = {key: value for key, value in table.items() if key not in CHANNELS}
+        tables = {name: table.get(name, {}) for name in CHANNELS}
+        channels = {name: Placed(each, name) if isinstance(each, dict) else each for name, each in tables.items()}
+        if isinstance(channels[ENDPOINTS_UNDER], dict):
+            arranged["endpoints"] = channels[ENDPOINTS_UNDER].pop("endpoints", {})
+        return arranged | {"channels": channels}
 
     @field_validator("private_redis_memory")
     @classmethod
@@ -121,8 +151,8 @@ class Settings(Access):
         for name, key in self.keys.items():
             if (owner := owners.setdefault(key.secret.get_secret_value(), name)) != name:
                 faults["keys", name, "secret"] = f"is the same as keys.{owner}.secret: give each key its own"
-            if key.report_to is not None and key.report_to not in self.webhook.endpoints:
-                hint = did_you_mean(key.report_to, self.webhook.endpoints)
+            if key.report_to is not None and key.report_to not in self.endpoints:
+                hint = did_you_mean(key.report_to, self.endpoints)
                 faults["keys", name, "report_to"] = f"must be the name of a [webhook.endpoints.NAME] table{hint}"
         return faults
 
@@ -130,3 +160,6 @@ class Settings(Access):
         if self.sentinel and not (self.redis_url and self.redis_url.get_secret_value().startswith("redis")):
             return {("sentinel",): 'needs a redis_url whose host is the master\'s name, as in "redis://mymaster/0"'}
         return {}
+
+
+TOP_LEVEL = frozenset({*Settings.model_fields, *CHANNELS} - {"channels", "endpoints", "dev"})  # as they are written

@@ -14,7 +14,7 @@ from dotenv.parser import parse_stream
 from pydantic_settings import BaseSettings, EnvSettingsSource, NestedSecretsSettingsSource
 
 from gateway.settings.errors import KeyPath, SettingsError
-from gateway.settings.model import Settings
+from gateway.settings.model import TOP_LEVEL
 from gateway.settings.tables import TABLES
 
 PREFIX = "gateway_"
@@ -120,7 +120,7 @@ def _read_secrets(folder: str) -> Mapping[str, str | None]:
     except UnicodeDecodeError:
         raise SettingsError(f"secrets_dir: a file in {folder} is not UTF-8 text") from None
     return {
-        PREFIX + name if "__" in name or name in Settings.model_fields else name: (text or "").lstrip("\ufeff")
+        PREFIX + name if "__" in name or name in TOP_LEVEL else name: (text or "").lstrip("\ufeff")
         for name, text in source.env_vars.items()
     }
 

@@ -7,10 +7,11 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from channels.contract import CHANNELS
 from gateway.common.hints import did_you_mean
 from gateway.settings.errors import refuse
 
-TABLES = ("email", "sms", "webhook", "keys", "editions", "sentinel")
+TABLES = (*CHANNELS, "keys", "editions", "sentinel")
 
 
 class Table(BaseModel):

@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, SecretStr
 
+from gateway.model.callers import EVERY_TENANT, TENANT_RULE, is_tenant
+
 _HOST_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<name>[\w.-]+)):(?P<port>[0-9]{1,5})", re.ASCII)
 _REDIS_SHAPE = (
     "must look like redis://USER:PASSWORD@HOST:6379/0. In a password, write # as %23, / as %2F, ? as %3F, "
@@ -37,12 +39,21 @@ class Listen(NamedTuple):
 
 
 def _check_tenant(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9._-]{1,64}", name):
-        raise ValueError("must be 1 to 64 letters, digits, dots, hyphens or underscores")
+    if not is_tenant(name):
+        raise ValueError(f"must be {TENANT_RULE}")
     return name
 
 
 Tenant = Annotated[str, AfterValidator(_check_tenant)]
+TenantOrAll = Annotated[str, AfterValidator(lambda name: name if name == EVERY_TENANT else _check_tenant(name))]
+
+
+def check_country(text: str) -> str:
+    from phonenumbers import SUPPORTED_REGIONS
+
+    if (code := text.strip().upper()) not in SUPPORTED_REGIONS:
+        raise ValueError('must be a two-letter ISO 3166 code, such as "IN", or "GB" for the United Kingdom')
+    return code
 
 
 def check_public_url(url: str) -> str:

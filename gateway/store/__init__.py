@@ -3,19 +3,31 @@
 from gateway.settings import Settings
 from gateway.store.commit import GroupCommit
 from gateway.store.connection import Connection
-from gateway.store.health import Health
+from gateway.store.health import Figures
 from gateway.store.lanes import Lanes
 from gateway.store.log import DeliveryLog
+from gateway.store.partition import Partition
 from gateway.store.people import People
+from gateway.store.profiles import Profiles
+from gateway.store.routing import Routing
 from gateway.store.sessions import StoredSessions
+from gateway.store.suppressions import StoredSuppressions
+from gateway.store.upgrade import Upgrade
+
+PREFIX = "gw:"
 
 
 class Store:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, prefix: str = PREFIX) -> None:
         self.connection = Connection(settings)
-        self.commit = GroupCommit(self.connection)
-        self.lanes = Lanes(self.connection)
-        self.log = DeliveryLog(self.connection)
-        self.people = People(self.connection)
-        self.health = Health(self.connection)
-        self.sessions = StoredSessions(self.connection)
+        partition = Partition(self.connection, prefix)
+        self.upgrade = Upgrade(partition)
+        self.commit = GroupCommit(partition)
+        self.lanes = Lanes(partition)
+        self.routing = Routing(partition)
+        self.log = DeliveryLog(partition, self.upgrade)
+        self.people = People(partition)
+        self.suppressions = StoredSuppressions(partition, self.upgrade)
+        self.profiles = Profiles(partition)
+        self.figures = Figures(partition)
+        self.sessions = StoredSessions(partition)

@@ -4,28 +4,13 @@ import asyncio
 from collections import deque
 from dataclasses import dataclass
 
-from msgspec import Struct
-from redis.exceptions import RedisError
-
-from gateway.store.connection import Connection
-from gateway.store.durability import DurableWriter
-from gateway.store.records import NewNotification
+from gateway.store.partition import DurableWriter, Partition, RedisFull
+from gateway.store.wire import NewNotification, Stored
 
 KEY_SECONDS = 25 * 3600
 # Bounds on a group, so that no script holds Redis for long.
 GROUP_DELIVERIES = 1000
 GROUP_BYTES = 4 * 1024 * 1024
-
-
-class RedisFull(RedisError):
-    pass
-
-
-class _Stored(Struct, array_like=True):
-    full: bool
-    missing_blobs: list[str]
-    holders: list[str]
-    replicas: int
 
 
 @dataclass(slots=True)
@@ -42,14 +27,14 @@ def weight(notification: NewNotification) -> float:
 
 
 class GroupCommit:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._durable = DurableWriter(connection)
+    def __init__(self, partition: Partition) -> None:
+        self._partition = partition
+        self._durable = DurableWriter(partition)
         self._waiting: deque[_Waiting] = deque()
         self._writer: asyncio.Task[None] | None = None
 
     def store(self, notifications: list[NewNotification], blobs: dict[str, bytes]) -> asyncio.Future[list[str]]:
-        """For each: "", or the id and fingerprint of the notification that already holds its idempotency key."""
+        """For each: "", STALE_PROFILE, or the id and fingerprint of the notification that holds its idempotency key."""
         loop = asyncio.get_running_loop()
         done: asyncio.Future[list[str]] = loop.create_future()
         self._waiting.append(_Waiting(notifications, blobs, sum(map(weight, notifications)), done))
@@ -57,7 +42,7 @@ class GroupCommit:
         return done
 
     async def holder(self, key: str) -> str:
-        found: bytes | None = await self._connection.redis.get(f"gw:key:{key}")
+        found: bytes | None = await self._partition.redis.get(self._partition.key(f"key:{key}"))
         return found.decode() if found else ""
 
     async def _write_all(self) -> None:
@@ -87,14 +72,14 @@ class GroupCommit:
                     each.done.set_result(holders)
         self._writer = None
 
-    async def _write(self, group: list[_Waiting]) -> _Stored:
+    async def _write(self, group: list[_Waiting]) -> Stored:
         notifications = [notification for each in group for notification in each.notifications]
         blobs = {name: content for each in group for name, content in each.blobs.items()}
         supplied: list[str] = []
         while True:
             positions = dict.fromkeys(blobs, 0) | {name: place for place, name in enumerate(supplied, 2)}
-            given = (notifications, positions, KEY_SECONDS)
-            stored = await self._durable.run("accept", given, _Stored, *[blobs[name] for name in supplied])
+            given = {"notifications": notifications, "blobs": positions, "key_seconds": KEY_SECONDS}
+            stored = await self._durable.run("accept", given, Stored, *[blobs[name] for name in supplied])
             if not stored.missing_blobs:
                 return stored
             supplied += stored.missing_blobs

@@ -1,33 +1,18 @@
-"""Reaching Redis, directly or through Sentinel, and running our scripts there."""
+"""Reaching Redis, directly or through Sentinel."""
 
-from functools import cache
-from importlib.resources import files
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
 import redis
 import redis.asyncio
 from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import NoScriptError, ReadOnlyError
 
 from gateway.settings import Settings
-from gateway.store.durability import Sentinels, confirm
+from gateway.store.durability import Sentinels
 
-T = TypeVar("T")
 TIMEOUT = 5.0
 SENTINEL_TIMEOUT = 0.5
-_pack = msgspec.msgpack.Encoder().encode
-
-
-@cache
-def _source(name: str) -> str:
-    """A script, with the shared parts that its `-- uses` line names put after its first line."""
-    folder = files(__package__) / "lua"
-    flags, second, rest = (folder / f"{name}.lua").read_text("utf-8").split("\n", 2)
-    parts = ["records", *(second.split()[2:] if second.startswith("-- uses ") else ())]
-    return "\n".join([flags, *((folder / f"_{part}.lua").read_text("utf-8") for part in parts), rest])
 
 
 def _client(library: Any, settings: Settings, **options: Any) -> Any:
@@ -61,29 +46,6 @@ class Connection:
         # No retries here: a caller knows whether to repeat or to answer 503.
         self.redis: Any = _client(redis.asyncio, settings, retry=Retry(NoBackoff(), 0))
         self.sentinels = Sentinels(self.redis.connection_pool) if settings.sentinel else None
-        self._hashes: dict[str, str] = {}
-
-    async def run(self, script: str, given: object, returns: type[T], *extra: bytes, client: Any = None) -> T:
-        client = client or self.redis
-        if script not in self._hashes:
-            self._hashes[script] = await client.script_load(_source(script))
-        try:
-            try:
-                reply = await client.execute_command("EVALSHA", self._hashes[script], 0, _pack(given), *extra)
-            except NoScriptError:
-                reply = await client.execute_command("EVAL", _source(script), 0, _pack(given), *extra)
-        except ReadOnlyError:
-            # A managed Redis fails over by moving its address, and leaves open connections on what is now a replica.
-            await self.redis.connection_pool.disconnect(inuse_connections=False)
-            raise
-        return msgspec.msgpack.decode(reply, type=returns)
-
-    async def change(self, script: str, given: object, returns: type[T]) -> T:
-        """As `run`, for a change that a caller is told about, and that a failover must therefore not undo."""
-        async with self.redis.client() as client:
-            reply = await self.run(script, given, returns, client=client)
-            await confirm(client, await self.run("replicas", (), int, client=client), self.sentinels)
-        return reply
 
     async def aclose(self) -> None:
         await self.redis.aclose()

@@ -5,22 +5,11 @@ every replica has it, or once the Sentinels say that no replacement is under way
 """
 
 import asyncio
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any
 
-from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import RedisError
 
-if TYPE_CHECKING:
-    from gateway.store.connection import Connection
-
 WAIT_MS = 2000
-
-
-class _Reply(Protocol):
-    replicas: int  # how many were following the master; -1 if the script wrote nothing that matters
-
-
-R = TypeVar("R", bound=_Reply)
 
 
 class NotDurable(RedisError):
@@ -73,35 +62,3 @@ async def confirm(client: Any, replicas: int, sentinels: Sentinels | None) -> No
         raise NotDurable("no replica confirmed the write")
     if sentinels:
         await sentinels.confirm(client.connection, copies)
-
-
-class DurableWriter:
-    """Runs one script at a time, on a connection of its own, since WAIT counts one connection's writes."""
-
-    def __init__(self, connection: "Connection") -> None:
-        self._connection, self._sentinels = connection, connection.sentinels
-        self._client: Any = None
-
-    async def run(self, script: str, given: object, returns: type[R], *extra: bytes) -> R:
-        """The script must be safe to run twice."""
-        if self._client and self._sentinels and self._sentinels.have_left(self._client.connection):
-            await self._disconnect()
-        kept = self._client is not None
-        self._client = self._client or self._connection.redis.client()
-        try:
-            reply = await self._connection.run(script, given, returns, *extra, client=self._client)
-            if reply.replicas >= 0:
-                await confirm(self._client, reply.replicas, self._sentinels)
-        except Exception as error:
-            await self._disconnect()
-            # Redis may have closed the connection while it was idle.
-            if not (kept and isinstance(error, RedisConnectionError)):
-                raise
-            return await self.run(script, given, returns, *extra)
-        return reply
-
-    async def _disconnect(self) -> None:
-        client, self._client = self._client, None
-        if client.connection:
-            await client.connection.disconnect(nowait=True)
-            await client.aclose(close_connection_pool=False)

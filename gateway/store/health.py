@@ -1,50 +1,38 @@
 """What readiness, metrics and the console read."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
-from msgspec import Struct
-
-from channels.contract import CHANNELS, Channel
-from gateway.store.connection import Connection
-from gateway.store.lanes import Trouble
+from channels.contract import CHANNELS
+from gateway.store.partition import Partition
+from gateway.store.wire import State
 
 
-class ChannelState(Struct, array_like=True):
-    workers: int
-    backlog: int
-    oldest_seconds: float
-    open_breakers: int
-
-
-class State(Struct, array_like=True):
-    channels: dict[Channel, ChannelState]
-    troubles: list[Trouble]
-    memory_share: float
-
-
-class Health:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._redis = connection.redis
+class Figures:
+    def __init__(self, partition: Partition) -> None:
+        self._partition, self._redis, self._key = partition, partition.redis, partition.key
 
     async def server(self) -> dict[str, Any]:
         """Redis's INFO, after proving that it takes a write."""
-        await self._redis.set("gw:probe", 1, ex=60)
+        await self._redis.set(self._key("probe"), 1, ex=60)
         info: dict[str, Any] = await self._redis.info()
         return info
 
-    async def state(self) -> State:
-        return await self._connection.run("health", CHANNELS, State)
+    async def state(self, providers: Sequence[str]) -> State:
+        """`providers` are keys, with at least one of each channel."""
+        return await self._partition.run("health", {"providers": providers, "channels": CHANNELS}, State)
 
     async def count(self, name: str, amount: int) -> None:
-        await self._redis.hincrby("gw:counts", name, amount)
+        await self._redis.hincrby(self._key("counts"), name, amount)
 
     async def counts_for(self, code: str, *names: str) -> list[int]:
-        return [int(found or 0) for found in await self._redis.hmget("gw:counts", [f"{n}|{code}" for n in names])]
+        return [
+            int(found or 0) for found in await self._redis.hmget(self._key("counts"), [f"{n}|{code}" for n in names])
+        ]
 
     async def counts(self) -> dict[str, int]:
-        return _numbers(await self._redis.hgetall("gw:counts"))
+        return _numbers(await self._redis.hgetall(self._key("counts")))
 
     async def outcomes_by_hour(self, hours: int = 24) -> dict[int, dict[str, int]]:
         """Keyed by each hour's start in epoch seconds, oldest first."""
@@ -52,7 +40,7 @@ class Health:
         span = range(this_hour - hours + 1, this_hour + 1)
         pipeline = self._redis.pipeline(transaction=False)
         for hour in span:
-            pipeline.hgetall(f"gw:hour:{hour}")
+            pipeline.hgetall(self._key(f"hour:{hour}"))
         return {hour * 3600: _numbers(found) for hour, found in zip(span, await pipeline.execute(), strict=True)}
 
 

@@ -3,7 +3,8 @@
 import time
 
 from gateway.model.problems import Refused
-from gateway.store.commit import RedisFull
+from gateway.store.partition import RedisFull
+from gateway.store.upgrade import Upgrading
 from gateway.telemetry import logs
 
 _QUIET_SECONDS = 5
@@ -18,6 +19,8 @@ def log_outage(error: Exception) -> None:
 
 
 def unavailable(error: Exception, writing: bool = True) -> Refused:
+    if isinstance(error, Upgrading):
+        return Refused(503, "What an earlier release stored is being upgraded, so a search would miss some. Try again.")
     log_outage(error)
     if not writing:
         return Refused(503, "Redis cannot be reached; /readyz says more.")

@@ -1,8 +1,9 @@
-"""The stored format, as `lua/_records.lua` lays it out. Times are milliseconds; Lua has no None, so absent is ""."""
+"""What is stored. Lua reads each of these as an array, by positions that `scripts.py` takes from here.
 
-import itertools
-import os
-import secrets
+Times are milliseconds. Lua has no None, so absent is "". A field that is added goes last and has a default; any other
+change needs a new FORMAT, and a step in `lua/_upgrade.lua`.
+"""
+
 from enum import IntEnum
 from typing import Literal
 
@@ -10,30 +11,31 @@ from msgspec import Struct
 
 from channels.contract import Channel
 from channels.errors import Kind
+from gateway.model.statuses import PRIORITIES
 
-FORMAT = 1
-PRIORITIES = {"high": "0", "normal": "1", "low": "2"}
+FORMAT = 2
+STORED_PRIORITY = {name: str(position) for position, name in enumerate(PRIORITIES)}
 
 
 class Secrets(IntEnum):
     NONE = 0
     KEPT = 1
-    ALL_IS_SECRET = 2
+    ALL = 2  # a recipient was erased, so all parameters go when the secret ones would
     ERASED = 3
 
 
 class Head(Struct, array_like=True, gc=False):
-    format: int
-    tenant: str
-    code: str
-    template: str
-    category: str
-    start: int
-    expires: int
-    report_to: str
-    files: list[str]
-    secrets: Secrets
-    count: int
+    format: int = FORMAT
+    tenant: str = ""
+    code: str = ""
+    template: str = ""  # this and `profile` name blobs
+    category: str = ""
+    profile: str = ""
+    expires: int = 0
+    report_to: str = ""
+    files: list[str] = []
+    secrets: Secrets = Secrets.NONE
+    count: int = 0
     open: int = 0
     failed: int = 0
     standby: int = 0
@@ -51,7 +53,7 @@ class StoredAttempt(Struct, array_like=True, gc=False):
 class StoredDelivery(Struct, array_like=True, gc=False):
     status: str  # a public status, or "standby" for a fallback that has not started
     channel: Channel
-    lane: str
+    destination: str  # a Destination's key
     priority: str
     people: list[str]  # digests: of its own address first, then of the recipient's id and other addresses
     target: str  # a Target, as JSON
@@ -64,38 +66,43 @@ class StoredDelivery(Struct, array_like=True, gc=False):
     stop: bool = False
     awaits_receipt: bool = False
     too_old: bool = False  # to replay, since it needs secrets
+    due: int = 0  # when it was first to be sent. Its score in its lane says when it is next.
 
 
-class NewNotification(Struct, array_like=True, gc=False):
-    id: str
-    key: str  # digest of the idempotency key
-    fingerprint: str
-    head: Head
-    deliveries: list[StoredDelivery]
-    fields: list[str]  # the rest of its hash, as names and values
+class Person(Struct, array_like=True):
+    version: int
+    recipient: str = ""  # JSON; "" once deleted
+    addresses: list[str] = []  # digests
+    opt_outs: list[str] = []
 
 
-class _Ids:
-    """24 hex digits that sort by time: 11 of milliseconds, 8 drawn for this process, 5 of a counter."""
-
-    def __init__(self) -> None:
-        self.reseed()
-        os.register_at_fork(after_in_child=self.reseed)
-
-    def reseed(self) -> None:
-        self._process, self._counter = secrets.token_hex(4), itertools.count(secrets.randbits(19))
-
-    def new(self, milliseconds: int) -> str:
-        return f"{milliseconds:011x}{self._process}{next(self._counter) & 0xFFFFF:05x}"
+class Block(Struct, array_like=True):
+    reason: str
+    detail: str
+    at: int
+    lifted_by: list[str] = []  # of one that holds for every tenant: those for whom it does not
 
 
-new_id = _Ids().new
+class Suppressed(Struct, array_like=True):
+    address: str  # "" once erased
+    blocks: dict[str, Block]  # by category; "" is everything
+    known_to: list[str] = []  # of one that holds for every tenant: those who may read the address
 
 
-def id_time(notification_or_delivery: str) -> int:
-    return int(notification_or_delivery[:11], 16)
+class AccountHealth(Struct, array_like=True):
+    trouble: str  # its last verdict, or "" if that was "up"
+    faults: int = 0  # in a row
+    since: int = 0
+    last: int = 0
 
 
-def id_bound(milliseconds: int) -> str:
-    """Sorts before every id of that moment or later."""
-    return f"{min(max(milliseconds, 0), 16**11 - 1):011x}"
+class DestinationHealth(Struct, array_like=True):
+    accounts: list[AccountHealth]
+    pause_ends: int = 0  # 0 while its breaker is closed
+
+
+class Signature(Struct, array_like=True):
+    """A process's entry in a roster."""
+
+    at: int
+    providers: list[str]

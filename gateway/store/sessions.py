@@ -2,23 +2,22 @@
 
 from hashlib import sha256
 
-from gateway.store.connection import Connection
+from gateway.store.partition import Partition
 
 
 class StoredSessions:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection.redis
+    def __init__(self, partition: Partition) -> None:
+        self._partition, self._redis = partition, partition.redis
 
     async def put(self, token: str, value: str, seconds: int) -> None:
-        await self._redis.set(_key(token), value, ex=seconds)
+        await self._redis.set(self._key(token), value, ex=seconds)
 
     async def get(self, token: str) -> str:
-        found: bytes | None = await self._redis.get(_key(token))
+        found: bytes | None = await self._redis.get(self._key(token))
         return found.decode() if found else ""
 
     async def delete(self, token: str) -> None:
-        await self._redis.delete(_key(token))
+        await self._redis.delete(self._key(token))
 
-
-def _key(token: str) -> str:
-    return f"gw:session:{sha256(token.encode()).hexdigest()}"
+    def _key(self, token: str) -> str:
+        return self._partition.key(f"session:{sha256(token.encode()).hexdigest()}")

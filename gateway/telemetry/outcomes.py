@@ -1,11 +1,18 @@
 """Log lines for what became of deliveries."""
 
 from collections.abc import Iterable
+from typing import Protocol
 
-from gateway.store.lanes import Closed
 from gateway.telemetry import logs
 
 _LEVELS = {"failed": "error", "retrying": "warning", "bounced": "warning", "expired": "warning"}
+
+
+class _Closed(Protocol):
+    id: str
+    code: str
+    channel: str
+    status: str
 
 
 def log_outcome(
@@ -24,6 +31,6 @@ def log_outcome(
     )
 
 
-def log_closed(closed: Iterable[Closed]) -> None:
+def log_closed(closed: Iterable[_Closed]) -> None:
     for each in closed:
         log_outcome(each.status, each.id, each.code, each.channel)

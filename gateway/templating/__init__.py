@@ -4,14 +4,13 @@ from gateway.templating.catalogue import Catalogue, load
 from gateway.templating.folder import SAMPLES, read_folder, with_edits
 from gateway.templating.library import Library
 from gateway.templating.previews import Preview, preview, preview_files
-from gateway.templating.template import RenderedEmail, Template
+from gateway.templating.template import Template
 
 __all__ = [
     "SAMPLES",
     "Catalogue",
     "Library",
     "Preview",
-    "RenderedEmail",
     "Template",
     "load",
     "preview",

@@ -8,10 +8,11 @@ from functools import cached_property
 
 from channels.contract import Channel
 from gateway.common.hints import did_you_mean
+from gateway.kinds import FILES
 from gateway.rendering.errors import Broken, TemplateProblem
 from gateway.rendering.files import Files
 from gateway.templating.spec import SPEC
-from gateway.templating.template import BASE_LAYOUT, MODES, Template
+from gateway.templating.template import Template
 
 CODE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 CODE_RULE = "letters, digits, dots, dashes and underscores, such as order.shipped"
@@ -42,6 +43,13 @@ class Catalogue:
     @cached_property
     def broken_codes(self) -> frozenset[str]:
         return frozenset(self.broken)
+
+    @property
+    def with_own_spec(self) -> list[Template]:
+        return list(self.templates.values())
+
+    def find(self, code: str, tenant: str) -> Template | None:
+        return self.templates.get(code)
 
     def add(self, code: str, files: Files, *, compiled: bool = True, known: Template | None = None) -> None:
         """Add one template, or note why it is broken. `known` is used as it is if its files are the same."""
@@ -85,7 +93,7 @@ def split_by_code(files: Files) -> Iterator[tuple[str, dict[str, str]]]:
         versions[path].append(path)
         if len(folders) > 1:
             versions["/".join([*folders[:-1], name])].append(path)
-        if folders and not path.startswith("_") and (name in MODES or name == SPEC):
+        if folders and not path.startswith("_") and (name in FILES or name == SPEC):
             own[folders[0]].append(path)
     named: dict[str, list[str]] = {}
     for code, waiting in own.items():
@@ -95,7 +103,8 @@ def split_by_code(files: Files) -> Iterator[tuple[str, dict[str, str]]]:
             if path not in needed:
                 needed[path] = text = files[path]
                 if path not in named:
-                    names = _QUOTED_PATH.findall(text) + [BASE_LAYOUT] * path.endswith("/email.md")
+                    leaf = path.rpartition("/")[2]
+                    names = [*_QUOTED_PATH.findall(text), *(FILES[leaf][0].shared_files(leaf) if leaf in FILES else ())]
                     named[path] = [each for name in names for each in versions.get(name, ())]
                 waiting += named[path]
         yield code, dict(sorted(needed.items()))

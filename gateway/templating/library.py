@@ -53,7 +53,10 @@ class Library:
         """Codes that are in the folder, and not in service because of a problem in their files."""
         return self.current.broken_codes | (self._newest.broken_codes - self.current.templates.keys())
 
-    def codes_taking(self, topic: str) -> list[str]:
+    def is_broken(self, code: str, tenant: str) -> bool:
+        return code in self.broken_codes
+
+    def codes_taking(self, topic: str, tenant: str) -> list[str]:
         """Broken templates that mention the topic count, or its events would be dropped as taken by nobody."""
         codes = [template.code for template in self.current.by_topic.get(topic, ())]
         quoted = (f'"{topic}"', f"'{topic}'")
@@ -174,7 +177,7 @@ def _regressions(before: Template, after: Template) -> list[str]:
     """An edit that compiles is still broken if the examples, which rendered before it, no longer do."""
     reasons = []
     for locale in after.bodies:
-        errors = preview(after, recipient={"locale": locale}, only_errors=True).errors
+        errors = preview(after, recipient={"locale": locale}).errors
         if errors and not preview(before, recipient={"locale": locale}).errors:
             reasons += [str(error.problem) for error in errors if not rests_on_a_guess(after, error)]
     return reasons

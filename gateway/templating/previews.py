@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
+from gateway.kinds import KINDS
+from gateway.kinds.contract import Rendered
 from gateway.rendering.body import Scope
 from gateway.rendering.errors import Broken, RenderError, TemplateProblem
 from gateway.rendering.files import Files
 from gateway.templating.catalogue import load_one
 from gateway.templating.spec import line_of
-from gateway.templating.template import RenderedEmail, Template
+from gateway.templating.template import Template
 
 T = TypeVar("T")
 
@@ -20,14 +23,11 @@ _EXAMPLE_TIME = 1_896_082_200
 
 @dataclass(slots=True)
 class Preview:
-    """A part is None if the template does not have it, or if it failed; then `errors` says why."""
+    """A view is absent if the template does not have it, or if it failed; then `errors` says why."""
 
     parameters: dict[str, Any] = field(default_factory=dict)
     to: dict[str, Any] | None = None
-    email: RenderedEmail | None = None
-    sms: str | None = None
-    chat: str | None = None
-    webhook: str | None = None
+    views: dict[str, Rendered] = field(default_factory=dict)
     errors: list[RenderError] = field(default_factory=list)  # each has its `problem`
 
     @property
@@ -55,8 +55,7 @@ def preview(
     template: Template,
     parameters: dict[str, Any] | None = None,
     recipient: dict[str, Any] | None = None,
-    *,
-    only_errors: bool = False,
+    tenant: dict[str, Any] | None = None,
 ) -> Preview:
     """Render with these parameters, or else the examples. `recipient` is laid over an example one."""
     result = Preview(sample_parameters(template) if parameters is None else parameters)
@@ -75,17 +74,13 @@ def preview(
         return result
     unsubscribe_url = _EXAMPLE_UNSUBSCRIBE_URL if template.spec.category else None
     scope = Scope(prepared, EXAMPLE_RECIPIENT | (recipient or {}), unsubscribe_url, _EXAMPLE_TIME)
-    used = template.spec.used_channels
+    scope.tenant = tenant or scope.tenant
     result.to = attempt(template.default_recipient, prepared)
-    if "email" in used:
-        result.email = attempt(template.prove_email if only_errors else template.email, scope)
-    if "sms" in used:
-        result.sms = attempt(template.sms, scope)
-    if "webhook" in used:
-        body = attempt(template.webhook, scope)
-        result.webhook = body.decode() if body else None
-        if template.has_chat:
-            result.chat = attempt(template.chat, scope)
+    for kind in KINDS.values():
+        for view in kind.views if kind.name in template.spec.used_channels else ():
+            is_there = not view.only_with or view.only_with in template.choice("")
+            if is_there and (rendered := attempt(partial(view.render, template), scope)) is not None:
+                result.views[view.name] = rendered
     return result
 
 

@@ -3,13 +3,15 @@
 import re
 import tomllib
 from dataclasses import dataclass
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 import msgspec
 from jsonschema_rs import ReferencingError
 
 from channels.contract import CHANNELS, Channel, Mailbox
 from gateway.common.hints import did_you_mean
+from gateway.kinds import KINDS
+from gateway.model.statuses import Priority
 from gateway.rendering.body import RECIPIENT_FIELDS
 from gateway.rendering.errors import Broken, TemplateProblem
 from gateway.rendering.files import check_encoding
@@ -17,8 +19,8 @@ from gateway.rendering.locales import normalize_locale
 from gateway.templating.parameters import Parameters, compile_schema, subschemas
 
 SPEC = "notification.toml"
-Priority = Literal["high", "normal", "low"]
 
+_TO_FIELDS = {*RECIPIENT_FIELDS, *(kind.address_field for kind in KINDS.values())}
 _MAX_EXPIRY = 366 * 86_400
 _RESERVED = ("recipient", "unsubscribe_url", "self", "true", "false", "none")
 _KEYWORDS = """$anchor $comment $defs $id $ref $schema additionalProperties allOf anyOf const contains contentEncoding
@@ -146,7 +148,7 @@ class _Reader:
     def channels(self, key: str) -> tuple[Channel, ...]:
         for name in self.table.get(key, ()):
             if name not in CHANNELS:
-                hint = did_you_mean(name, CHANNELS) or "; use email, sms or webhook"
+                hint = did_you_mean(name, CHANNELS) or f"; use {', '.join(CHANNELS[:-1])} or {CHANNELS[-1]}"
                 self.fail(f'"{name}" is not a channel{hint}', key)
         return tuple(dict.fromkeys(self.table.get(key, ())))
 
@@ -198,8 +200,8 @@ class _Reader:
     def to(self) -> dict[str, Any]:
         to: dict[str, Any] = self.table.get("to", {})
         for key, value in to.items():
-            if key not in (*RECIPIENT_FIELDS, "webhook"):
-                hint = "; move it above [to]" if key in _KEYS else did_you_mean(key, (*RECIPIENT_FIELDS, "webhook"))
+            if key not in _TO_FIELDS:
+                hint = "; move it above [to]" if key in _KEYS else did_you_mean(key, _TO_FIELDS)
                 self.fail(f'"{key}" is not a field of a recipient{hint}', "to", key)
             if key == "webhook" and isinstance(value, dict):
                 if list(value) not in (["endpoint"], ["url"]) or not isinstance(next(iter(value.values())), str):

@@ -12,14 +12,11 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from gateway.common import jsoncodec
-from gateway.health.readiness import Inspector
 from gateway.model.problems import Refused
-from gateway.settings import Settings
-from gateway.store import Store
 from gateway.store.outages import unavailable
 from gateway.web import console, openapi
-from gateway.web.api import deliveries, events, notify, people, templates
-from gateway.web.keys import Keys, refuse_other_sites
+from gateway.web.api import deliveries, events, notify, people, templates, tenants
+from gateway.web.keys import refuse_other_sites
 from gateway.web.public import probes, receipts, unsubscribe
 from gateway.web.services import Services
 from gateway.web.wire import problem_reply
@@ -40,12 +37,10 @@ async def _as_problem(request: Request, error: Exception) -> Response:
     return problem_reply(Refused(500, "the gateway has a fault; its log says where"))
 
 
-def probe_app(
-    settings: Settings, store: Store, inspector: Inspector, build: Callable[..., FastAPI] = FastAPI, **options: Any
-) -> FastAPI:
+def probe_app(gateway: Services, build: Callable[..., FastAPI] = FastAPI, **options: Any) -> FastAPI:
     options = {"openapi_url": None, "docs_url": None, "redoc_url": None} | options
     app = build(**options)
-    app.state.keys, app.state.store, app.state.inspector = Keys(settings), store, inspector
+    app.state.services = gateway
     for kind in (Refused, RedisError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _as_problem)
     app.include_router(probes.router)
@@ -54,9 +49,7 @@ def probe_app(
 
 def full_app(gateway: Services) -> FastAPI:
     app = probe_app(
-        gateway.settings,
-        gateway.store,
-        gateway.inspector,
+        gateway,
         build=FastAPIOffline,  # serves Swagger UI's files itself
         title="Notification gateway",
         summary="A 202 means it is delivered, or you can see why not.",
@@ -66,8 +59,7 @@ def full_app(gateway: Services) -> FastAPI:
         static_url="/docs/static",
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.services = gateway
-    for module in (notify, events, deliveries, people, templates, receipts, unsubscribe):
+    for module in (notify, events, deliveries, people, tenants, templates, receipts, unsubscribe):
         app.include_router(module.router)
     app.router.routes.extend(console.ROUTES)
     app.openapi = lambda: openapi.document(app)  # type: ignore[method-assign]
@@ -79,16 +71,15 @@ class Front:
 
     def __init__(self, gateway: Services) -> None:
         self._gateway, self._app = gateway, full_app(gateway)
-        self._keys: Keys = self._app.state.keys
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
         try:
-            if self._keys.keyless:
+            if self._gateway.keys.keyless:
                 refuse_other_sites(headers)
             if scope["path"] != "/notify" or scope["method"] != "POST":
                 return await self._app(scope, receive, send)
-            body = jsoncodec.encode(await notify.accept_one(self._gateway, self._keys, headers, receive))
+            body = jsoncodec.encode(await notify.accept_one(self._gateway, scope, headers, receive))
         except (Refused, RedisError) as error:
             return await (await _as_problem(Request(scope), error))(scope, receive, send)
         length = (b"content-length", b"%d" % len(body))

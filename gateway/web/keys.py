@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from hashlib import sha256
 from urllib.parse import urlsplit
 
-from fastapi import Request
-
 from gateway.common.loopback import is_loopback
 from gateway.model.callers import Caller
 from gateway.model.problems import Refused
 from gateway.settings import Settings
 
 CHANGE, LOOK, WATCH = ("send", "admin"), ("send", "read", "admin"), ("metrics", "read", "admin")
-DEVELOPER = Caller("developer", "admin", "default")
+DEVELOPER = Caller("developer", "admin", "default", None, manages_tenants=True)
 
 
 class Keys:
@@ -20,9 +18,7 @@ class Keys:
         self.keyless = settings.dev and not settings.keys
         # Looked up by hash, so that the time taken says nothing about a secret.
         self._callers = {
-            sha256(key.secret.get_secret_value().encode()).digest(): Caller(
-                name, key.role, key.tenant, key.report_to or ""
-            )
+            sha256(key.secret.get_secret_value().encode()).digest(): key.caller(name)
             for name, key in settings.keys.items()
         }
 
@@ -39,11 +35,6 @@ class Keys:
         if caller.role not in roles:
             raise Refused(403, f"this needs a key with the role {' or '.join(roles)}; this one has {caller.role}")
         return caller
-
-
-def admit(request: Request, roles: tuple[str, ...]) -> Caller:
-    keys: Keys = request.app.state.keys
-    return keys.admit(request.headers.get("authorization", "").encode("latin-1"), roles)
 
 
 def refuse_other_sites(headers: Mapping[bytes, bytes]) -> None:

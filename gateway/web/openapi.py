@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from fastapi import FastAPI, Response
 
+from gateway.model.fields import InTenant
 from gateway.model.problems import Problem
 from gateway.web.wire import PROBLEM
 
@@ -47,13 +48,13 @@ def describe(
     keyed: bool = True,
 ) -> dict[str, Any]:
     """Arguments for a route's decorator. `other_bodies` are shapes by media type."""
-    problem = content(Problem, PROBLEM)
+    problem, query = content(Problem, PROBLEM), query or (InTenant if keyed else None)
     errors += (*((401, 403, 503) if keyed else ()), *((400, 413, 422) if body else ()), *((422,) if query else ()))
     responses: dict[int | str, Any] = {status: content(returns) if returns else {}}
     # Without a default, FastAPI would describe a validation error of its own shape, which is never sent.
-    responses |= dict.fromkeys(sorted(errors), problem) | {"default": problem} | (other_replies or {})
+    responses |= dict.fromkeys(sorted(set(errors)), problem) | {"default": problem} | (other_replies or {})
 
-    fields = _components[schema(query)["$ref"].rpartition("/")[2]]["properties"] if query else {}
+    fields = _components[schema(query)["$ref"].rpartition("/")[2]].get("properties", {}) if query else {}
     parameters = [{"name": name, "in": "query", "schema": _not_null(field)} for name, field in fields.items()]
     for name, text in (headers or {}).items():
         parameters.append({"name": name, "in": "header", "description": text, "schema": {"type": "string"}})

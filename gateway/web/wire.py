@@ -1,5 +1,6 @@
 """Bytes in and out: bodies within their limit, JSON replies and problems."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -76,8 +77,15 @@ async def json_body(request: Request, shape: type[T]) -> T:
 
 def query(request: Request, shape: type[T]) -> T:
     """An empty value, as a form sends for a blank field, counts as absent."""
+    known = getattr(shape, "__struct_fields__", ())
+    if repeated := [
+        name for name, count in Counter(name for name, _ in request.query_params.multi_items()).items() if count > 1
+    ]:
+        raise Refused(422, "it is given more than once", f"/{repeated[0]}")
     try:
-        return msgspec.convert({k: v for k, v in request.query_params.items() if v}, shape, strict=False)
+        return msgspec.convert(
+            {k: v for k, v in request.query_params.items() if v or k not in known}, shape, strict=False
+        )
     except msgspec.ValidationError as error:
         raise unreadable(error, shape=shape) from None
 

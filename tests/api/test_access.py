@@ -5,12 +5,14 @@ import pytest
 from tests.api.helpers import LATER, outcome, refused, search, statuses, unique, without_key
 from tests.support import KEYS, auth, new_address
 
-OPEN_TO_ALL = {"/healthz", "/readyz", "/receipts/{channel}"}
+OPEN_TO_ALL = {"/healthz", "/readyz", "/receipts/{channel}", "/receipts/{channel}/{provider}"}
 
 
 def roles_for(method, path):
     if path == "/metrics":
         return {"metrics", "read", "admin"}
+    if path == "/tenants/{id}":  # and the id is not the shop key's own
+        return {"admin", "read"} if method == "get" else {"admin"}
     return {"shop", "admin", "read"} if method == "get" or path.endswith("/preview") else {"shop", "admin"}
 
 

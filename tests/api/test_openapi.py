@@ -6,7 +6,7 @@ import pytest
 from openapi_spec_validator import validate
 
 from tests.api.helpers import PUBLIC_URL, mail_only
-from tests.support import KEYS
+from tests.support import KEYS, auth
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,9 @@ def test_every_request_body_has_an_example_that_is_accepted(api, document):
     for method, path, operation in with_bodies:
         media_type, media = next(iter(operation["requestBody"]["content"].items()))
         url = path.format(id="u1", code="order.shipped")
-        reply = api.client.request(method, url, json=media["example"], headers={"content-type": media_type})
+        reply = api.client.request(
+            method, url, json=media["example"], headers=auth("admin") | {"content-type": media_type}
+        )
         assert reply.is_success and '"status":4' not in reply.text, reply.text
 
 

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from gateway.health.readiness import check_once
-from gateway.settings import load_settings
+from gateway.settings import LiveSettings
 from tests.api.helpers import mail_only, new_phone, outcome, refused, statuses
 from tests.support import KEYS, RedisServer, eventually, free_port, new_address
 
@@ -46,7 +46,7 @@ def check(deployment, monkeypatch):
         deployment.settings |= {"redis_url": None} | changes
         deployment.write_settings()
         monkeypatch.chdir(deployment.folder)
-        found = await check_once(load_settings(), connect=False)
+        found = await check_once(LiveSettings(), connect=False)
         return {each.name: each.detail for each in found if each.status == "fail"}
 
     return run
@@ -171,7 +171,7 @@ def test_an_old_backlog_and_a_filling_redis_warn_and_an_import_cannot_fill_it(de
     api, redis = deployment.start_api(), deployment.redis.client
     id = deployment.notify({"email": new_address()})
     deployment.client.put("/recipients/u1", json={"email": "zoe@example.com"})
-    redis.zadd("gw:lane:1:email", {f"{id}-0": (time.time() - 600) * 1000})  # in place of ten minutes' wait
+    redis.zadd("gw:due:1:shop:email", {f"{id}-0": (time.time() - 600) * 1000})  # in place of ten minutes' wait
     redis.set("ballast", b"a" * 20_000_000)
     redis.config_set("appendonly", "no")
     eventually(lambda: redis.info()["used_memory"] < 25_000_000)

@@ -92,6 +92,7 @@ def test_each_outcome_is_reported_once_signed_and_reports_cause_no_reports(gatew
     eventually(lambda: statuses(search(gateway, code="gateway.outcome")) == ["sent", "failed"])
     bodies = [Webhook(WEBHOOK_SECRET).verify(each.body, each.headers) for each in reports()]
     expected = {"notification": id, "delivery": f"{id}-0", "code": "message", "channel": "sms", "recipient": 0}
+    expected["tenant"] = "shop"
     assert [body["data"] for body in bodies] == [expected | {"status": status} for status in ("sent", "delivered")]
     assert {body["type"] for body in bodies} == {"gateway.outcome"}
 

@@ -122,7 +122,7 @@ def test_an_address_is_suppressed_found_and_lifted(page, gateway):
     press(page, "Suppress")
     expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("address")
     page.get_by_label("Email address or phone number").fill(address)
-    page.get_by_role("dialog").locator("[name=tenant]").select_option("shop")
+    page.get_by_role("dialog").locator("[name=tenant]").fill("shop")
     press(page, "Suppress")
     expect(page.get_by_role("row", name=address)).to_contain_text("Manual")
     assert gateway.settled(gateway.notify({"email": address}))[0]["status"] == "suppressed"

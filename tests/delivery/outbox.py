@@ -5,47 +5,63 @@ import itertools
 import json
 import time
 
+from gateway.history.showing import shown
 from gateway.model.digests import digest
+from gateway.model.ids import new_id
+from gateway.model.lanes import read_destination
 from gateway.settings import Settings
-from gateway.store import Store
-from gateway.store.lanes import Outcome, Turn
-from gateway.store.records import FORMAT, Head, NewNotification, Secrets, StoredAttempt, StoredDelivery, new_id
+from gateway.store import PREFIX, Store
+from gateway.store.records import Head, Secrets, StoredAttempt, StoredDelivery
+from gateway.store.wire import Exchange, NewNotification, Outcome, ProviderLimits
 
 # What may stay once every notification has gone: totals, and keys that expire by themselves.
-LASTING = ("gw:counts", "gw:hour:", "gw:key:", "gw:breaker", "gw:beat", "gw:workers", "gw:rate:")
+LASTING = ("counts", "hour:", "key:", "health:", "paused:", "troubled", "beat", "delivering", "rate:", "format")
+PROVIDERS = ("email", "email/bulk", "sms", "webhook")
 
 
 def now():
     return int(time.time() * 1000)
 
 
-def notification(lanes=("email",), *, fallback=(), priority="1", start=0, expires=0, key="", pin="", file="", text=""):
-    """A delivery in each of `lanes`, whose first word is the channel, for one recipient."""
-    statuses = ["scheduled" if start else "queued"] * len(lanes) + ["standby"] * len(fallback)
+def notification(
+    places=("email",), *, fallback=(), priority="1", start=0, expires=0, key="", pin="", file="", text="", tenant="shop"
+):
+    """A delivery to each of `places`, which are destinations' keys, for one recipient."""
+    statuses = ["scheduled" if start else "queued"] * len(places) + ["standby"] * len(fallback)
     siblings = (0, len(statuses) - 1) if fallback else ()
-    target = json.dumps({"recipient": 0, "address": "zoe@example.com"})
+    target, pins = json.dumps({"recipient": 0, "address": "zoe@example.com"}), [pin] * bool(pin)
     deliveries = [
         StoredDelivery(
-            status, lane.partition(":")[0], lane, priority, [digest(lane)], target, [pin] * bool(pin), siblings
+            status, read_destination(place).channel, place, priority, [digest(place)], target, pins, siblings, due=start
         )
-        for lane, status in zip([*lanes, *fallback], statuses, strict=True)
+        for place, status in zip([*places, *fallback], statuses, strict=True)
     ]
     secrets = Secrets.KEPT if pin else Secrets.NONE
-    head = Head(FORMAT, "shop", "code", "template", "", start, expires, "", [file] * bool(file), secrets, len(statuses))
+    head = Head(
+        tenant=tenant,
+        code="code",
+        template="template",
+        expires=expires,
+        files=[file] * bool(file),
+        secrets=secrets,
+        count=len(statuses),
+    )
     fields = ["p", json.dumps({"text": text}), *(["x", json.dumps({"pin": pin})] if pin else [])]
     return NewNotification(new_id(now()), key, "fingerprint", head, deliveries, fields)
 
 
-def outcome(held, status="sent", *, health="up", delay_ms=0):
+def outcome(held, status="sent", *, verdicts=("up",), delay_ms=0):
     id, lease = held
     attempt = StoredAttempt(now(), "smtp", *(("", "") if status == "sent" else ("transient", "450 later")), "")
-    return Outcome(id, lease, status, [attempt], attempt.error, delay_ms, int(status != "sent"), health)
+    return Outcome(
+        id, lease, status, [attempt], int(status != "sent"), verdicts, reason=attempt.error, delay_ms=delay_ms
+    )
 
 
 class Outbox:
-    def __init__(self, server, **settings):
+    def __init__(self, server, prefix=PREFIX, **settings):
         self.redis, self._runner, self._leases = server.client, asyncio.Runner(), itertools.count()
-        self.store = Store(Settings.model_validate({"redis_url": server.url} | settings))
+        self.store = Store(Settings.model_validate({"redis_url": server.url} | settings), prefix)
         self.run = self._runner.run
 
     def close(self):
@@ -64,9 +80,15 @@ class Outbox:
         self.accept(new := notification(*args, **kwargs))
         return f"{new.id}-0"
 
-    def turn(self, *outcomes, channel="email", **changes):
-        usual = {"renewals": [], "room": 100, "busy": {}, "concurrency": 100, "rate": 0, "patience_ms": 60_000}
-        return Turn(channel, list(outcomes), lease=f"lease {next(self._leases)}", retention=60, **usual | changes)
+    def turn(
+        self, *outcomes, channel="email", busy=(), concurrency=100, rate=0, accounts=1, gone_after_ms=60_000, **changes
+    ):
+        """An exchange, by a worker that has the same limits for every provider."""
+        limits, by_provider = ProviderLimits(concurrency, rate, accounts, gone_after_ms), {}
+        for destination, count in dict(busy).items():
+            by_provider.setdefault(read_destination(destination).provider_key, {})[destination] = count
+        usual = {"renewals": [], "room": 100, "busy": by_provider, "providers": dict.fromkeys(PROVIDERS, limits)}
+        return Exchange(channel, list(outcomes), lease=f"lease {next(self._leases)}", retention=60, **usual | changes)
 
     def exchange(self, turn):
         return self.run(self.store.lanes.exchange(turn))
@@ -100,13 +122,13 @@ class Outbox:
 
     def shown(self, id):
         """The delivery as callers see it, or None."""
-        return next((record.shown() for record in self.run(self.store.log.read(id))), None)
+        return next((shown(record) for record in self.run(self.store.log.read(id))), None)
 
     def state(self, channel="email"):
-        return self.run(self.store.health.state()).channels[channel]
+        return self.run(self.store.figures.state(PROVIDERS)).of_channel(channel)
 
     def stored(self, id):
         return b"".join(self.redis.hvals(f"gw:n:{id.partition('-')[0]}"))
 
     def leftovers(self):
-        return sorted(name for name in map(bytes.decode, self.redis.keys()) if not name.startswith(LASTING))
+        return sorted(name for name in map(bytes.decode, self.redis.keys()) if not name[3:].startswith(LASTING))

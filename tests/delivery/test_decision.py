@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from channels.errors import DeliveryError, Kind
 from gateway.delivery.decision import decide
-from gateway.settings.channels import RETRY_DELAYS
+from gateway.settings.providers import RETRY_DELAYS
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 

@@ -10,11 +10,13 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from gateway.store import lanes
 from gateway.store.records import Head, Secrets, StoredDelivery
-from tests.delivery.outbox import notification, now, outcome
+from gateway.store.wire import Outcome
+from tests.delivery.outbox import PROVIDERS, notification, now, outcome
 from tests.support.deployment import OPEN
 
 SHAPES = [(["email"], []), (["email", "sms"], []), (["email"], ["sms", "webhook:a"]), (["email", "sms"], ["webhook:a"])]
 CHANNELS = ("email", "sms", "webhook")
+MAIL_PROVIDERS = ["email", "email/bulk"]
 picks = st.integers(0, 100)
 
 
@@ -25,10 +27,16 @@ class Story(RuleBasedStateMachine):
         self.outbox, self.redis, self.accepted, self.held = outbox, outbox.redis, [], []
 
     @rule(
-        shape=st.sampled_from(SHAPES), life=st.sampled_from([0, 0, -1, 60_000]), pin=st.booleans(), file=st.booleans()
+        shape=st.sampled_from(SHAPES),
+        life=st.sampled_from([0, 0, -1, 60_000]),
+        pin=st.booleans(),
+        file=st.booleans(),
+        tenant=st.sampled_from(["shop", "other"]),
     )
-    def accept(self, shape, life, pin, file):
-        new = notification(shape[0], fallback=shape[1], expires=life and now() + life, pin="pin" * pin, file="f" * file)
+    def accept(self, shape, life, pin, file, tenant):
+        new = notification(
+            shape[0], fallback=shape[1], expires=life and now() + life, pin="pin" * pin, file="f" * file, tenant=tenant
+        )
         self.outbox.accept(new, new)
         self.accepted.append(new.id)
 
@@ -42,6 +50,20 @@ class Story(RuleBasedStateMachine):
     def settle(self, pick, status, delay):
         channel, held = self.held.pop(pick % len(self.held))
         self.outbox.settle(*[outcome(held, status, delay_ms=delay)] * 2, channel=channel)
+
+    @precondition(lambda self: any(channel == "email" for channel, _ in self.held))
+    @rule(to=st.sampled_from(MAIL_PROVIDERS))
+    def hand_over(self, to):
+        self.held.remove(found := next(each for each in self.held if each[0] == "email"))
+        self.outbox.settle(*[Outcome(*found[1], "queued", [], 0, move_to=to)] * 2)
+
+    @rule(providers=st.permutations(MAIL_PROVIDERS))
+    def route_again(self, providers):
+        async def move_all(source, to):
+            async for lane, ids in self.outbox.store.routing.backlog(source):
+                await self.outbox.store.routing.move(lane, [(id, to) for id in ids] * 2)
+
+        self.outbox.run(move_all(*providers))
 
     @rule(channel=st.sampled_from(CHANNELS))
     def fail_all(self, channel):
@@ -82,22 +104,32 @@ class Story(RuleBasedStateMachine):
             if not (head.open or head.failed):
                 assert not (head.files or head.standby or b"x" in fields or any(d.secrets for d in deliveries.values()))
             for id, each in deliveries.items():
+                provider = each.destination.partition(":")[0]
                 if each.status != "standby":
-                    listed[f"gw:index:shop|code|{each.channel}|{each.status}"].add(id)
+                    for tenant in (head.tenant, "*"):
+                        listed[f"gw:log:{tenant}|code|{provider}|{each.status}"].add(id)
                     listed[f"gw:person:{each.people[0]}"].add(id)
                 if each.status in OPEN:
-                    backlog[each.channel] += 1
-                    listed[lane := f"gw:lane:1:{each.lane}"].add(id)
+                    backlog[provider] += 1
+                    listed[lane := f"gw:due:1:{head.tenant}:{each.destination}"].add(id)
                     # Or no worker would look at it in time.
-                    assert self.redis.zscore(f"gw:lanes:{each.channel}", each.lane) <= max(
-                        self.redis.zscore(lane, id), now()
+                    assert max(self.redis.zscore(lane, id), now() + 1) >= max(
+                        self.redis.zscore(f"gw:turns:1:{each.destination}", head.tenant),
+                        self.redis.zscore(f"gw:destinations:{provider}", each.destination),
+                        self.redis.zscore(f"gw:providers:{each.channel}", provider),
                     )
-        lists = [key.decode() for kind in ("index", "person", "lane") for key in self.redis.keys(f"gw:{kind}:*")]
+        lists = [key.decode() for kind in ("log", "person", "due") for key in self.redis.keys(f"gw:{kind}:*")]
         assert {key: set(self.redis.zrange(key, 0, -1)) for key in lists} == listed
+        named = {
+            b"gw:log:%b|%b" % (key[8:], name)
+            for key in self.redis.keys("gw:logs:*")
+            for name in self.redis.smembers(key)
+        }
+        assert named == set(self.redis.keys("gw:log:*"))
         blobs = {key[8:].decode(): int(self.redis.hget(key, "references")) for key in self.redis.keys("gw:blob:*")}
         assert blobs == references
-        counts = self.outbox.run(self.outbox.store.health.counts())
-        assert [counts.get(f"open|{channel}", 0) for channel in CHANNELS] == [backlog[channel] for channel in CHANNELS]
+        counts = self.outbox.run(self.outbox.store.figures.counts())
+        assert [counts.get(f"open|{each}", 0) for each in PROVIDERS] == [backlog[each] for each in PROVIDERS]
 
     def teardown(self):
         for channel, held in self.held:
@@ -106,8 +138,9 @@ class Story(RuleBasedStateMachine):
             self.outbox.cancel(id)
         with mock.patch.object(lanes, "SECRET_SECONDS", 0):
             self.outbox.sweep(0, 0)
-        # A lane's name stays until a worker next looks at it, and the names of empty indexes go ten to a sweep.
-        assert [key for key in self.outbox.leftovers() if not key.startswith(("gw:lanes:", "gw:indexes"))] == []
+        # The sets that lead to a lane name it until a worker next looks at it.
+        leading = ("gw:turns:", "gw:destinations:", "gw:providers:")
+        assert [key for key in self.outbox.leftovers() if not key.startswith(leading)] == []
 
 
 def test_counters_and_indexes_always_match_the_records(outbox):

@@ -2,6 +2,7 @@ import time
 
 import msgspec
 
+from gateway.store.records import FORMAT
 from tests.delivery.outbox import notification, now, outcome
 from tests.support import eventually
 
@@ -19,12 +20,11 @@ def test_a_destination_gets_no_more_than_its_concurrency_and_holds_up_no_other(o
     assert outbox.claim_ids(channel="webhook", concurrency=4, busy={"webhook:slow": 4}, room=1) == [quick]
 
 
-def test_lanes_take_turns(outbox):
+def test_destinations_take_turns(outbox):
     outbox.accept(*(notification([lane]) for lane in ("webhook:a", "webhook:b") for _ in range(4)))
     lanes = []
     for _ in range(4):
-        time.sleep(0.002)
-        lanes += [claim.lane for claim in outbox.exchange(outbox.turn(channel="webhook", room=1)).claims]
+        lanes += [claim.destination for claim in outbox.exchange(outbox.turn(channel="webhook", room=1)).claims]
     assert lanes == ["webhook:a", "webhook:b"] * 2
 
 
@@ -100,7 +100,7 @@ def test_after_redis_was_away_a_worker_may_settle_before_its_work_is_taken_over(
     outbox.settle(outcome(held))
 
     def claim():
-        outbox.run(outbox.store.lanes.heartbeat("worker", ["email"], []))
+        outbox.run(outbox.store.lanes.heartbeat("worker", ["email"]))
         return outbox.claim_ids()
 
     assert eventually(claim) == [lost]
@@ -120,7 +120,7 @@ def test_scripts_that_run_twice_count_once(outbox):
     sent, retried = outbox.claim()
     turn = outbox.turn(outcome(sent), outcome(retried, "retrying", delay_ms=60_000))
     assert outbox.exchange(turn).claims == outbox.exchange(turn).claims == []
-    counts = outbox.run(outbox.store.health.counts())
+    counts = outbox.run(outbox.store.figures.counts())
     names = ("accepted|code", "attempt|email|ok", "attempt|email|transient", "open|email")
     assert [counts[name] for name in names] == [2, 1, 1, 1]
 
@@ -138,19 +138,19 @@ def test_a_newer_format_is_left_as_it_is_and_blocks_nothing(outbox):
     outbox.finish()
     waiting, ours = outbox.add(expires=now() - 1), outbox.add()
     for id in (settled, waiting):
-        outbox.redis.hset(f"gw:n:{id[:24]}", "h", msgspec.msgpack.encode([2, "a layout of the future"]))
+        outbox.redis.hset(f"gw:n:{id[:24]}", "h", msgspec.msgpack.encode([FORMAT + 1, "a layout of the future"]))
     before = outbox.stored(settled), outbox.stored(waiting)
     assert outbox.claim_ids() == [ours]
     outbox.sweep(0, 0)
     outbox.cancel(waiting)
     assert (outbox.stored(settled), outbox.stored(waiting)) == before
-    assert outbox.redis.zscore("gw:lane:1:email", waiting) and outbox.redis.zscore("gw:deadlines", waiting[:24])
-    assert outbox.redis.llen("gw:settled:done") == 1
+    assert outbox.redis.zscore("gw:due:1:shop:email", waiting) and outbox.redis.zscore("gw:deadlines", waiting[:24])
+    assert outbox.redis.llen("gw:aging:done") == 1
 
 
 def open_the_breaker(outbox, **changes):
     outbox.accept(*(notification() for _ in range(20)))
-    outbox.settle(*(outcome(each, "retrying", health="down") for each in outbox.claim(room=5)), **changes)
+    outbox.settle(*(outcome(each, "retrying", verdicts=["down"]) for each in outbox.claim(room=5)), **changes)
 
 
 def test_an_open_breaker_holds_the_backlog_and_probes_until_the_provider_answers(outbox):
@@ -167,7 +167,7 @@ def test_an_open_breaker_holds_the_backlog_and_probes_until_the_provider_answers
 
 
 def test_a_destination_that_is_gone_for_good_lets_its_deliveries_run_out_of_retries(outbox):
-    open_the_breaker(outbox, patience_ms=0)
+    open_the_breaker(outbox, gone_after_ms=0)
     assert len(outbox.claim()) == 20
 
 

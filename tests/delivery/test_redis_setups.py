@@ -101,4 +101,4 @@ def test_a_replaced_master_confirms_nothing_even_while_a_second_replica_follows_
             new = group.master().client
             assert new is not old.client
             assert [id for id in accepted if not new.exists(f"gw:n:{id[:24]}")] == []
-            assert new.zrange("gw:index:shop|code|email|sent", 0, -1) == [in_flight.encode()]
+            assert new.zrange("gw:log:shop|code|email|sent", 0, -1) == [in_flight.encode()]

@@ -2,7 +2,7 @@ import pytest
 from redis.exceptions import OutOfMemoryError
 
 from gateway.store import lanes
-from gateway.store.commit import RedisFull
+from gateway.store.partition import RedisFull
 from tests.delivery.outbox import notification
 
 PIN, TEXT = "the secret pin", "x" * 20_000
@@ -100,7 +100,7 @@ def test_near_the_limit_the_oldest_settled_go_first_and_dead_letters_last(outbox
             waiting += add_many(outbox, 1)
     assert not outbox.shown(failed[-1])
     assert outbox.state().backlog == len(waiting) == len(outbox.redis.keys("gw:n:*"))
-    assert outbox.run(outbox.store.health.counts())["evicted"] == 450
+    assert outbox.run(outbox.store.figures.counts())["evicted"] == 450
 
 
 def test_a_full_redis_stores_no_part_of_a_refusal_and_still_answers_a_repeat(outbox):
@@ -125,6 +125,6 @@ def test_a_redis_over_its_limit_makes_room_without_waiting_for_a_request(outbox)
     add_many(outbox, 300, "sent")
     limit_memory(outbox, 1.2)
     with pytest.raises(OutOfMemoryError):
-        outbox.run(outbox.store.health.server())
+        outbox.run(outbox.store.figures.server())
     outbox.sweep()
-    assert outbox.run(outbox.store.health.server())["role"] == "master"
+    assert outbox.run(outbox.store.figures.server())["role"] == "master"

@@ -11,9 +11,9 @@ KEY = '[keys.shop]\nsecret = "0123456789abcdef"\n'
 def test_the_defaults_are_safe(load):
     loaded = load()
     assert (loaded.edition, str(loaded.listen), loaded.dev) == ("production", "127.0.0.1:8000", False)
-    assert [loaded.channel(name).concurrency for name in ("email", "sms", "webhook")] == [16, 16, 32]
-    assert loaded.email.is_null
-    assert sum(loaded.email.retry_delays) > 86400
+    assert [loaded.channels[name].concurrency for name in ("email", "sms", "webhook")] == [16, 16, 32]
+    assert loaded.channels["email"].is_null
+    assert sum(loaded.channels["email"].retry_delays) > 86400
 
 
 @pytest.mark.parametrize(("edition", "required"), [("production", {"sms"}), ("development", set()), ("own", {"email"})])
@@ -22,20 +22,20 @@ def test_an_edition_says_what_is_required(load, edition, required):
 
 
 def test_a_null_failover_makes_the_channel_null(load):
-    assert not load(f"[email]\n{SMTP}").email.is_null
-    email = load(f'[email]\n{SMTP}[email.failover]\nadapter = "capture"').email
-    assert [provider.adapter for provider in email.providers] == ["smtp", "capture"]
+    assert not load(f"[email]\n{SMTP}").channels["email"].is_null
+    email = load(f'[email]\n{SMTP}[email.failover]\nadapter = "capture"').channels["email"]
+    assert [provider.adapter for provider in email.accounts] == ["smtp", "capture"]
     assert email.is_null
 
 
 def test_switching_to_capture_may_leave_the_providers_keys_in_place(load):
-    assert load(f"[email]\n{SMTP}", GATEWAY_EMAIL__ADAPTER="capture").email.is_null
+    assert load(f"[email]\n{SMTP}", GATEWAY_EMAIL__ADAPTER="capture").channels["email"].is_null
 
 
 def test_dev_captures_only_what_is_not_configured(load):
     load(f'sms.adapter = "null"\n[email]\n{SMTP}')
     loaded = load_settings(dev=True)
-    adapters = [loaded.channel(name).providers[0].adapter for name in ("email", "sms", "webhook")]
+    adapters = [loaded.channels[name].accounts[0].adapter for name in ("email", "sms", "webhook")]
     assert adapters == ["smtp", "null", "capture"]
 
 

@@ -11,7 +11,7 @@ SECRET = "0123456789abcdef0123"
 
 
 def password(loaded):
-    return loaded.email.providers[0].options.password.get_secret_value()
+    return loaded.channels["email"].accounts[0].options.password.get_secret_value()
 
 
 def test_each_source_wins_over_the_one_before(load):
@@ -21,7 +21,12 @@ def test_each_source_wins_over_the_one_before(load):
     Path("secrets/sms__timeout").write_text("3")
     toml = 'secrets_dir = "secrets"\nretention = 1\nfailed_retention = 1\nsms = { timeout = 1, concurrency = 1 }'
     loaded = load(toml, GATEWAY_SMS__TIMEOUT="4")
-    assert (loaded.sms.concurrency, loaded.retention, loaded.failed_retention, loaded.sms.timeout) == (1, 2, 3, 4)
+    assert (
+        loaded.channels["sms"].concurrency,
+        loaded.retention,
+        loaded.failed_retention,
+        loaded.channels["sms"].timeout,
+    ) == (1, 2, 3, 4)
 
 
 @pytest.mark.parametrize("text", ["12345", "0012", "1e3", "true", "null", '{"a": 1}', "[1]", '"quoted"', "a,b"])
@@ -59,12 +64,12 @@ def test_a_dollar_sign_in_dotenv_is_part_of_the_password(load):
 def test_files_saved_on_windows_read_the_same(load):
     Path(".env").write_bytes(b"\xef\xbb\xbfGATEWAY_EDITION=development\r\n")
     loaded = load(b"\xef\xbb\xbfretention = 5\r\n[sms]\r\ntimeout = 3\r\n")
-    assert (loaded.edition, loaded.retention, loaded.sms.timeout) == ("development", 5, 3)
+    assert (loaded.edition, loaded.retention, loaded.channels["sms"].timeout) == ("development", 5, 3)
 
 
 @pytest.mark.parametrize("text", ["[1, 2.5]", "1,2.5", " 1, 2.5, "])
 def test_a_list_in_a_variable_is_json_or_has_commas(load, text):
-    assert load(GATEWAY_SMS__RETRY_DELAYS=text).sms.retry_delays == [1, 2.5]
+    assert load(GATEWAY_SMS__RETRY_DELAYS=text).channels["sms"].retry_delays == [1, 2.5]
 
 
 def test_everything_can_come_from_variables(load):
@@ -82,7 +87,10 @@ def test_everything_can_come_from_variables(load):
     assert loaded.required_channels([]) == {"email", "sms"}
     assert (loaded.keys["shop"].role, loaded.keys["shop"].secret.get_secret_value()) == ("admin", SECRET)
     assert loaded.sentinel.nodes == [("a", 26379), ("::1", 26380)]
-    assert list(map(str, loaded.webhook.providers[0].options.allow_networks)) == ["10.1.0.0/16", "10.2.0.0/16"]
+    assert list(map(str, loaded.channels["webhook"].accounts[0].options.allow_networks)) == [
+        "10.1.0.0/16",
+        "10.2.0.0/16",
+    ]
 
 
 def test_a_variable_reaches_a_name_with_capitals_and_hyphens(load):

@@ -1,7 +1,13 @@
--- No worker could renew a lease while Redis was away. Each gets a moment to do so before its work is taken over.
+-- Nobody could say that they live while Redis was away. Each gets a moment to do so before they count as dead.
 local LONGEST_GAP, GRACE = 3000, 2000
 
-local function is_just_back()
-  local beat = call('HMGET', 'gw:beat', 'last', 'since')
+-- Keeps when anyone last beat, and since when they have done so without a gap.
+local function note_beat(key)
+  if now - (call('HGET', key, 'last') or 0) > LONGEST_GAP then call('HSET', key, 'since', NOW) end
+  call('HSET', key, 'last', NOW)
+end
+
+local function is_just_back(key)
+  local beat = call('HMGET', key, 'last', 'since')
   return beat[1] and (now - beat[1] > LONGEST_GAP or now - beat[2] < GRACE)
 end

@@ -23,6 +23,6 @@ local function make_room(info, extra)
   if 2 * extra > REFUSE_AT * info_number(info, 'maxmemory') then return false end
   share = evict('done', EVICT_AT, share, extra)
   -- Dead letters may still be replayed, so they go only to avoid a refusal.
-  if call('EXISTS', 'gw:settled:done') == 0 then share = evict('failed', REFUSE_AT, share, extra) end
+  if call('EXISTS', P .. 'aging:done') == 0 then share = evict('failed', REFUSE_AT, share, extra) end
   return share <= REFUSE_AT
 end

@@ -1,45 +1,17 @@
--- Every change of a delivery's status, and what follows from it. Put in front of every script that writes.
+-- Every change of a delivery's status, and what follows from it.
 
--- Writes that many records share are added up, and made once by `flush`.
-local counts, hourly, references, wakes, known_indexes = {}, {}, {}, {}, {}
-
-local function add(totals, name, amount) totals[name] = (totals[name] or 0) + amount end
+local MOST_ATTEMPTS_KEPT = 50
 
 local function flush()
-  for name, amount in pairs(counts) do
-    if amount ~= 0 then call('HINCRBY', 'gw:counts', name, amount) end
-  end
-  if next(hourly) then
-    local key = 'gw:hour:' .. math.floor(now / 3600000)
-    for status, amount in pairs(hourly) do call('HINCRBY', key, status, amount) end
-    call('EXPIRE', key, 2 * 86400, 'NX')
-  end
-  for blob, amount in pairs(references) do
-    if call('HINCRBY', 'gw:blob:' .. blob, 'references', amount) <= 0 then call('DEL', 'gw:blob:' .. blob) end
-  end
-  for lane, wake in pairs(wakes) do
-    if call('ZADD', 'gw:lanes:' .. wake.channel, 'LT', 'CH', wake.due, lane) == 1 then
-      call('PUBLISH', 'gw:wake', wake.channel)
-    end
-  end
-  counts, hourly, references, wakes = {}, {}, {}, {}
-end
-
-local function wake_lane(channel, lane, due)
-  local wake = wakes[lane]
-  if not wake or due < wake.due then wakes[lane] = { channel = channel, due = due } end
-end
-
-local function put_in_lane(r, due)
-  call('ZADD', lane_key(r.d[LANE], r.d[PRIORITY]), due == now and NOW or due, r.id)
-  wake_lane(r.d[CHANNEL], r.d[LANE], due)
+  flush_totals()
+  flush_lanes()
 end
 
 local function tally(r, step)
-  local head, status = r.head, r.d[STATUS]
+  local head, status = r.head, r.d[D_STATUS]
   if OPEN[status] then
     head[H_OPEN] = head[H_OPEN] + step
-    add(counts, 'open|' .. r.d[CHANNEL], step)
+    add(counts, 'open|' .. provider_of(r.d[D_DESTINATION]), step)
   elseif status == 'failed' then
     head[H_FAILED] = head[H_FAILED] + step
   elseif status == 'standby' then
@@ -47,48 +19,49 @@ local function tally(r, step)
   end
 end
 
-local function list(r)
-  local name = index_name(r.head, r.d)
-  call('ZADD', 'gw:index:' .. name, '0', r.id)
-  if not known_indexes[name] then known_indexes[name] = call('SADD', 'gw:indexes', name) end
+local function add_attempt(r, attempt)
+  local attempts, kind = r.d[D_ATTEMPTS], attempt[A_KIND]
+  attempts[#attempts + 1] = attempt
+  if #attempts > MOST_ATTEMPTS_KEPT then table.remove(attempts, 11) end -- keep how it began
+  add(counts, 'attempt|' .. provider_of(r.d[D_DESTINATION]) .. '|' .. (kind == '' and 'ok' or kind), 1)
 end
 
 local function list_under_people(r)
-  for _, digest in ipairs(r.d[PEOPLE]) do call('ZADD', 'gw:person:' .. digest, '0', r.id) end
+  for _, digest in ipairs(r.d[D_PEOPLE]) do call('ZADD', P .. 'person:' .. digest, '0', r.id) end
 end
 
 local function unlist_under_people(r)
-  for _, digest in ipairs(r.d[PEOPLE]) do call('ZREM', 'gw:person:' .. digest, r.id) end
+  for _, digest in ipairs(r.d[D_PEOPLE]) do call('ZREM', P .. 'person:' .. digest, r.id) end
 end
 
 local function set_status(r, status, reason)
-  r.d[REASON] = reason or ''
-  if r.d[STATUS] == status then return end
-  if r.d[STATUS] == 'standby' then list_under_people(r) else call('ZREM', 'gw:index:' .. index_name(r.head, r.d), r.id) end
+  r.d[D_REASON] = reason or ''
+  if r.d[D_STATUS] == status then return end
+  if r.d[D_STATUS] == 'standby' then list_under_people(r) else set_listed(r, false) end
   tally(r, -1)
-  r.d[STATUS] = status
+  r.d[D_STATUS] = status
   tally(r, 1)
-  list(r)
+  set_listed(r, true)
 end
 
 local function watch_deadline(notification, head)
-  if head[H_EXPIRES] > 0 then call('ZADD', 'gw:deadlines', head[H_EXPIRES], notification) end
+  if head[H_EXPIRES] > 0 then call('ZADD', P .. 'deadlines', head[H_EXPIRES], notification) end
 end
 
 local function has_expired(head, at) return head[H_EXPIRES] > 0 and head[H_EXPIRES] <= at end
 
 -- `fields` is the rest of the hash, as names and values.
 local function create(notification, head, deliveries, fields)
-  local key = 'gw:n:' .. notification
-  head[H_START] = math.max(head[H_START], now)
+  local key = P .. 'n:' .. notification
   for position, d in ipairs(deliveries) do
     local number = position == 1 and '0' or tostring(position - 1)
     local r = { id = notification .. '-' .. number, head = head, d = d }
+    d[D_DUE] = math.max(d[D_DUE], now)
     tally(r, 1)
-    if d[STATUS] ~= 'standby' then
-      list(r)
+    if d[D_STATUS] ~= 'standby' then
+      set_listed(r, true)
       list_under_people(r)
-      put_in_lane(r, head[H_START])
+      put_in_lane(r, d[D_DUE])
     end
     if position == 1 then
       fields[#fields + 1] = number
@@ -101,9 +74,22 @@ local function create(notification, head, deliveries, fields)
   watch_deadline(notification, head)
 end
 
+-- Give an open delivery to another destination.
+local function move(r, destination, due)
+  call('ZREM', lane_of(r), r.id)
+  set_listed(r, false)
+  tally(r, -1)
+  r.d[D_DESTINATION] = destination
+  tally(r, 1)
+  set_listed(r, true)
+  put_in_lane(r, due)
+  save(r)
+end
+
 local function reopen(r)
+  if r.d[D_STATUS] == 'standby' then r.d[D_DUE] = now end
   set_status(r, 'queued')
-  r.head[H_SETTLED], r.d[FAILURES] = 0, 0
+  r.head[H_SETTLED], r.d[D_FAILURES] = 0, 0
   put_in_lane(r, now)
   watch_deadline(r.notification, r.head)
   save(r)
@@ -116,11 +102,11 @@ end
 
 local function erase_secrets(key, head)
   call('HDEL', key, 'x')
-  if head[H_SECRETS] == ALL_IS_SECRET then call('HDEL', key, 'p', 'e') end
+  if head[H_SECRETS] == SECRETS_ALL then call('HDEL', key, 'p', 'e') end
   head[H_SECRETS] = SECRETS_ERASED
 end
 
-local function keeps_secrets(head) return head[H_SECRETS] == SECRETS_KEPT or head[H_SECRETS] == ALL_IS_SECRET end
+local function keeps_secrets(head) return head[H_SECRETS] == SECRETS_KEPT or head[H_SECRETS] == SECRETS_ALL end
 
 -- The lists of settled notifications are in time order. An entry whose stamp is no longer the head's is stale.
 local function stamp(notification, head) return notification .. ':' .. head[H_SETTLED] end
@@ -132,9 +118,9 @@ local function wind_up(r)
   if head[H_SETTLED] == 0 then
     head[H_SETTLED] = now
     local entry = r.notification .. ':' .. NOW
-    call('RPUSH', head[H_FAILED] > 0 and 'gw:settled:failed' or 'gw:settled:done', entry)
-    if more_may_be_sent and keeps_secrets(head) then call('RPUSH', 'gw:settled:secret', entry) end
-    if head[H_EXPIRES] > 0 then call('ZREM', 'gw:deadlines', r.notification) end
+    call('RPUSH', head[H_FAILED] > 0 and P .. 'aging:failed' or P .. 'aging:done', entry)
+    if more_may_be_sent and keeps_secrets(head) then call('RPUSH', P .. 'aging:secret', entry) end
+    if head[H_EXPIRES] > 0 then call('ZREM', P .. 'deadlines', r.notification) end
   end
   if not more_may_be_sent then
     if head[H_FILES][1] then release_files(head) end
@@ -150,12 +136,12 @@ end
 -- Start the recipient's next fallback when all else has missed them; drop the rest once one surely has not.
 local function fall_back(r)
   local waiting, pending, finished = {}, false, has_expired(r.head, now) or r.head[H_SECRETS] == SECRETS_ERASED
-  for _, sibling in ipairs(load_range(r.notification, r.head, unpack(r.d[SIBLINGS]))) do
+  for _, sibling in ipairs(load_range(r.notification, r.head, unpack(r.d[D_SIBLINGS]))) do
     local d = sibling.number == r.number and r.d or sibling.d
-    local status = d[STATUS]
+    local status = d[D_STATUS]
     if status == 'standby' then
       waiting[#waiting + 1] = sibling
-    elseif OPEN[status] or (status == 'sent' and d[AWAITS_RECEIPT]) then
+    elseif OPEN[status] or (status == 'sent' and d[D_AWAITS_RECEIPT]) then
       pending = true
     elseif status == 'sent' or status == 'delivered' or status == 'captured' or status == 'cancelled' then
       finished = true
@@ -164,24 +150,27 @@ local function fall_back(r)
   if finished then
     for _, sibling in ipairs(waiting) do drop_standby(sibling) end
   elseif waiting[1] and not pending then
-    reopen(waiting[1])
+    for _, sibling in ipairs(waiting) do
+      if sibling.d[D_CHANNEL] == waiting[1].d[D_CHANNEL] then reopen(sibling) end -- each of their addresses on it
+    end
   end
 end
 
 -- Tell the calling application. The report has no endpoint to report to, so it never causes another.
 local function report(r)
   local endpoint = r.head[H_REPORT_TO]
-  local unique = redis.sha1hex(r.id .. r.d[STATUS] .. clock[2])
+  local unique = redis.sha1hex(r.id .. r.d[D_STATUS] .. clock[2])
   local parameters = {
-    notification = r.notification, delivery = r.id, code = r.head[H_CODE], channel = r.d[CHANNEL],
-    recipient = cjson.decode(r.d[TARGET]).recipient, status = r.d[STATUS],
+    notification = r.notification, delivery = r.id, code = r.head[H_CODE], channel = r.d[D_CHANNEL],
+    recipient = cjson.decode(r.d[D_TARGET]).recipient, status = r.d[D_STATUS], tenant = r.head[H_TENANT],
   }
   local target = cjson.encode({ recipient = 0, address = endpoint, kind = 'endpoint' })
-  create(
-    string.format('%011x', now) .. string.sub(unique, 1, 13),
-    { FORMAT, r.head[H_TENANT], 'gateway.outcome', '', '', 0, 0, '', {}, NO_SECRETS, 1, 0, 0, 0, 0 },
-    { { 'queued', 'webhook', 'webhook:@' .. endpoint, '1', {}, target, {}, {}, 0, '', {}, '', false, false } },
-    { 'p', cjson.encode(parameters) })
+  local head = new.Head({ tenant = r.head[H_TENANT], code = REPORT_CODE, count = 1 })
+  local delivery = new.StoredDelivery({
+    status = 'queued', channel = 'webhook', destination = 'webhook:@' .. endpoint, priority = NORMAL_PRIORITY,
+    people = {}, target = target, secrets = {},
+  })
+  create(string.format('%011x', now) .. string.sub(unique, 1, 13), head, { delivery }, { 'p', cjson.encode(parameters) })
 end
 
 -- What this script closed, for the caller's log.
@@ -189,16 +178,16 @@ local closed = {}
 
 local function close(r, status, reason)
   local head, d = r.head, r.d
-  if OPEN[d[STATUS]] then call('ZREM', lane_key(d[LANE], d[PRIORITY]), r.id) end
+  if OPEN[d[D_STATUS]] then call('ZREM', lane_of(r), r.id) end
   set_status(r, status, reason)
   if status ~= 'failed' then
-    d[SECRETS] = {}
+    d[D_SECRETS] = {}
   elseif keeps_secrets(head) then
-    call('ZADD', 'gw:failed-with-secrets', NOW, r.id)
+    call('ZADD', P .. 'aging:dead-letters', NOW, r.id)
   end
-  add(counts, 'outcome|' .. d[CHANNEL] .. '|' .. status .. '|' .. head[H_CODE], 1)
+  add(counts, 'outcome|' .. d[D_CHANNEL] .. '|' .. status .. '|' .. head[H_CODE], 1)
   add(hourly, status, 1)
-  if d[SIBLINGS][1] and head[H_STANDBY] > 0 then fall_back(r) end
+  if d[D_SIBLINGS][1] and head[H_STANDBY] > 0 then fall_back(r) end
   if head[H_REPORT_TO] ~= '' then report(r) end
   wind_up(r)
   save(r)
@@ -207,34 +196,35 @@ end
 -- Close a delivery that no worker tried, and so none has logged.
 local function close_unsent(r, status, reason)
   close(r, status, reason)
-  closed[#closed + 1] = { r.id, r.head[H_CODE], r.d[CHANNEL], status }
+  closed[#closed + 1] = new.Closed({ id = r.id, code = r.head[H_CODE], channel = r.d[D_CHANNEL], status = status })
 end
 
 -- What is in flight cannot be stopped, but it will not be tried again.
 local function cancel(r, reason)
-  if not OPEN[r.d[STATUS]] then return end
-  if r.d[LEASE] == '' then
+  if not OPEN[r.d[D_STATUS]] then return end
+  if r.d[D_LEASE] == '' then
     close_unsent(r, 'cancelled', reason)
   else
-    r.d[STOP] = true
+    r.d[D_STOP] = true
     save(r)
   end
 end
 
 local function purge(notification, head)
   for _, r in ipairs(load_range(notification, head)) do
-    call('ZREM', 'gw:index:' .. index_name(head, r.d), r.id)
+    if r.d[D_STATUS] ~= 'standby' then set_listed(r, false) end
     unlist_under_people(r)
-    if head[H_SECRETS] ~= NO_SECRETS then call('ZREM', 'gw:failed-with-secrets', r.id) end
+    if head[H_SECRETS] ~= SECRETS_NONE then call('ZREM', P .. 'aging:dead-letters', r.id) end
   end
   release_files(head)
   if head[H_TEMPLATE] ~= '' then add(references, head[H_TEMPLATE], -1) end
-  call('DEL', 'gw:n:' .. notification)
+  if head[H_PROFILE] ~= '' then add(references, head[H_PROFILE], -1) end
+  call('DEL', P .. 'n:' .. notification)
 end
 
 -- Apply `action` to at most `most` notifications that settled by `latest`. Returns how many entries it took.
 local function take_settled(name, latest, most, action)
-  local key, taken, put_back = 'gw:settled:' .. name, 0, 0
+  local key, taken, put_back = P .. 'aging:' .. name, 0, 0
   for _, entry in ipairs(call('LRANGE', key, 0, most - 1)) do
     local notification, at = string.match(entry, '^(.*):(%d+)$')
     if tonumber(at) > latest then break end
@@ -242,7 +232,7 @@ local function take_settled(name, latest, most, action)
     local head = load_head(notification)
     if head then
       if stamp(notification, head) == entry then action(notification, head) end
-    elseif call('EXISTS', 'gw:n:' .. notification) == 1 then
+    elseif call('EXISTS', P .. 'n:' .. notification) == 1 then
       call('RPUSH', key, entry) -- a newer format: leave it to a newer worker
       put_back = put_back + 1
     end

@@ -3,7 +3,7 @@
 local function apply_receipt(r, status, detail, suppression)
   if is_erased(r) then detail = '' end
   if suppression ~= '' then suppress_recipient(r, suppression, detail) end
-  local current = r.d[STATUS]
+  local current = r.d[D_STATUS]
   if status == '' or current == status or current == 'bounced' or current == 'standby' then return end
   -- A mail server may accept a mail and only then find that the mailbox does not exist.
   if current == 'delivered' and suppression ~= 'bounce' then return end

@@ -1,48 +1,39 @@
--- The stored format, put in front of every script. records.py mirrors the two arrays.
+-- Reading and writing records; put in front of every script. scripts.py fills in the positions of the fields.
 --
--- gw:n:ID is a hash: h the head, 0, 1, ... its deliveries, and as JSON p the parameters,
+-- n:ID is a hash: h the head, 0, 1, ... its deliveries, and as JSON p the parameters,
 -- x the secret parameters and e the envelope.
-local FORMAT = 1
-local H_FORMAT, H_TENANT, H_CODE, H_TEMPLATE, H_CATEGORY, H_START, H_EXPIRES, H_REPORT_TO = 1, 2, 3, 4, 5, 6, 7, 8
-local H_FILES, H_SECRETS, H_COUNT, H_OPEN, H_FAILED, H_STANDBY, H_SETTLED = 9, 10, 11, 12, 13, 14, 15
-local STATUS, CHANNEL, LANE, PRIORITY, PEOPLE, TARGET, SECRETS, SIBLINGS = 1, 2, 3, 4, 5, 6, 7, 8
-local FAILURES, LEASE, ATTEMPTS, REASON, STOP, AWAITS_RECEIPT, TOO_OLD = 9, 10, 11, 12, 13, 14, 15
-local NO_SECRETS, SECRETS_KEPT, ALL_IS_SECRET, SECRETS_ERASED = 0, 1, 2, 3
-local OPEN = { scheduled = true, queued = true, retrying = true }
-
 local call, pack, unpack_ = redis.call, cmsgpack.pack, cmsgpack.unpack
-local input = unpack_(ARGV[1])
+local P, input = KEYS[1], unpack_(ARGV[1]) -- the partition's prefix, and what the caller gave
 local clock = call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-local NOW = tostring(now)
+local NOW = string.format('%d', now)
+local OPEN = OPEN_STATUSES
 
-local function lane_key(lane, priority) return 'gw:lane:' .. priority .. ':' .. lane end
+local bring_up -- in _upgrade.lua
 
-local function index_name(head, delivery)
-  return head[H_TENANT] .. '|' .. head[H_CODE] .. '|' .. delivery[CHANNEL] .. '|' .. delivery[STATUS]
+local function load_head(notification)
+  local found = call('HGET', P .. 'n:' .. notification, 'h')
+  local head = found and unpack_(found)
+  if head and head[H_FORMAT] < FORMAT then return bring_up(notification, head) end
+  return head and head[H_FORMAT] == FORMAT and head
 end
 
 -- A record is one delivery with its notification's head. One in a newer format gives nil, true.
 local function load(id)
   local notification, number = string.match(id, '^(.*)-(%d+)$')
   if not notification then return end
-  local key = 'gw:n:' .. notification
+  local key = P .. 'n:' .. notification
   local found = call('HMGET', key, 'h', number)
   if not found[2] then return end
   local head = unpack_(found[1])
-  if head[H_FORMAT] ~= FORMAT then return nil, true end
+  if head[H_FORMAT] > FORMAT then return nil, true end
+  if head[H_FORMAT] < FORMAT then head, found[2] = bring_up(notification, head), call('HGET', key, number) end
   return { id = id, notification = notification, key = key, number = number, head = head, d = unpack_(found[2]) }
-end
-
-local function load_head(notification)
-  local found = call('HGET', 'gw:n:' .. notification, 'h')
-  local head = found and unpack_(found)
-  return head and head[H_FORMAT] == FORMAT and head
 end
 
 -- These records share `head`, so that a change to it through one is saved by all.
 local function load_range(notification, head, first, last)
-  local key, records = 'gw:n:' .. notification, {}
+  local key, records = P .. 'n:' .. notification, {}
   for number = first or 0, last or head[H_COUNT] - 1 do
     local found = call('HGET', key, number)
     if found then
@@ -57,11 +48,36 @@ end
 
 local function save(r) call('HSET', r.key, 'h', pack(r.head), r.number, pack(r.d)) end
 
-local function is_erased(r) return cjson.decode(r.d[TARGET]).kind == 'erased' end
+local function is_erased(r) return cjson.decode(r.d[D_TARGET]).kind == 'erased' end
 
-local function load_breaker(lane)
-  local found = call('GET', 'gw:breaker:' .. lane)
+-- A destination is written as model/lanes.py says: CHANNEL[/PROVIDER][:PLACE].
+local function provider_of(destination) return string.match(destination, '^[^:]*') end
+
+local function channel_of(destination) return string.match(destination, '^[^/:]*') end
+
+local function is_callers(destination) return string.find(destination, '^[^:]*:[^@]') end
+
+-- Four sorted sets lead to a delivery. Each is scored by when its member next has work.
+local function providers_key(channel) return P .. 'providers:' .. channel end
+
+local function destinations_key(provider) return P .. 'destinations:' .. provider end
+
+local function turns_key(destination, priority) return P .. 'turns:' .. priority .. ':' .. destination end
+
+local function lane_key(destination, priority, tenant) return P .. 'due:' .. priority .. ':' .. tenant .. ':' .. destination end
+
+local function lane_of(r) return lane_key(r.d[D_DESTINATION], r.d[D_PRIORITY], r.head[H_TENANT]) end
+
+local function first_score(key) return tonumber(call('ZRANGE', key, '0', '0', 'WITHSCORES')[2]) or math.huge end
+
+local function load_packed(...)
+  local found = call(...)
   return found and unpack_(found)
+end
+
+-- Lua can pass a command only some thousands of arguments. Pairs stay together.
+local function call_with(command, key, arguments)
+  for first = 1, #arguments, 2000 do call(command, key, unpack(arguments, first, math.min(first + 1999, #arguments))) end
 end
 
 local function info_number(info, name) return tonumber(string.match(info, '\n' .. name .. ':(%d+)')) or 0 end

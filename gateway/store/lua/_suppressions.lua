@@ -1,51 +1,53 @@
--- gw:suppressions:TENANT maps an address's digest to { address, blocks }. `blocks` maps a category,
--- or '' for everything, to { reason, detail, time }.
+-- suppressions:TENANT maps an address's digest to its blocks, by category; '' is everything. Those under the
+-- tenant * hold for every tenant, also one that is made later, unless that tenant has lifted them for itself.
 
-local function load_suppression(tenant, digest)
-  local found = call('HGET', 'gw:suppressions:' .. tenant, digest)
-  return found and unpack_(found)
-end
-
-local function save_suppression(tenant, digest, entry)
-  if next(entry[2]) then
-    call('HSET', 'gw:suppressions:' .. tenant, digest, pack(entry))
-  else
-    call('HDEL', 'gw:suppressions:' .. tenant, digest)
+local function holds(items, wanted)
+  for _, item in ipairs(items) do
+    if item == wanted then return true end
   end
 end
 
-local function suppress(tenant, digest, address, category, reason, detail)
-  local entry = load_suppression(tenant, digest) or { '', {} }
-  if address ~= '' then entry[1] = address end
-  local earlier = entry[2][category]
+local function load_suppression(tenant, digest) return load_packed('HGET', P .. 'suppressions:' .. tenant, digest) end
+
+local function save_suppression(tenant, digest, entry)
+  local key = P .. 'suppressions:' .. tenant
+  if next(entry[S_BLOCKS]) then
+    call('HSET', key, digest, pack(entry))
+    call('ZADD', P .. 'suppressing', '0', tenant)
+  else
+    call('HDEL', key, digest)
+    if call('EXISTS', key) == 0 then call('ZREM', P .. 'suppressing', tenant) end
+  end
+end
+
+local function suppress(tenant, digest, address, category, reason, detail, known_to)
+  local entry = load_suppression(tenant, digest) or new.Suppressed({ address = '', blocks = {} })
+  if address ~= '' then entry[S_ADDRESS] = address end
+  if known_to then entry[S_KNOWN_TO] = known_to end
+  local earlier = entry[S_BLOCKS][category]
   -- A STOP is lifted by START, so it must not hide a reason that START would not lift.
-  if not earlier or earlier[1] == 'stop' then entry[2][category] = { reason, detail, now } end
+  if not earlier or earlier[BLOCK_REASON] == 'stop' then
+    entry[S_BLOCKS][category] = new.Block({ reason = reason, detail = detail, at = now })
+  else
+    earlier[BLOCK_LIFTED_BY] = {}
+  end
   save_suppression(tenant, digest, entry)
 end
 
 local function suppress_recipient(r, reason, detail)
-  local digest = r.d[PEOPLE][1]
-  if digest then suppress(r.head[H_TENANT], digest, cjson.decode(r.d[TARGET]).address, '', reason, detail) end
+  local digest = r.d[D_PEOPLE][1]
+  if digest then suppress(r.head[H_TENANT], digest, cjson.decode(r.d[D_TARGET]).address, '', reason, detail) end
 end
 
--- gw:directory:TENANT maps an id's digest to { version, recipient as JSON, address digests, opt-outs }.
-local function load_person(tenant, digest)
-  local found = call('HGET', 'gw:directory:' .. tenant, digest)
-  return found and unpack_(found)
+local any_hold_for_all
+
+local function block_on(tenant, digest, category)
+  local own = load_suppression(tenant, digest)
+  if own and own[S_BLOCKS][category] then return own[S_BLOCKS][category] end
+  any_hold_for_all = any_hold_for_all or call('EXISTS', P .. 'suppressions:' .. EVERY_TENANT)
+  local shared = any_hold_for_all == 1 and load_suppression(EVERY_TENANT, digest)
+  local block = shared and shared[S_BLOCKS][category]
+  return block and not holds(block[BLOCK_LIFTED_BY], tenant) and block
 end
 
-local function why_suppressed(r)
-  local tenant, category, people = r.head[H_TENANT], r.head[H_CATEGORY], r.d[PEOPLE]
-  local own = people[1] and load_suppression(tenant, people[1])
-  if own and own[2][''] then return 'The address is suppressed (' .. own[2][''][1] .. ').' end
-  if category == '' then return end
-  -- An opt-out is the person's: one made by mail also stops the same category's SMS fallback.
-  local opted_out = 'The recipient opted out of ' .. category .. '.'
-  for _, digest in ipairs(people) do
-    local entry, person = load_suppression(tenant, digest), load_person(tenant, digest)
-    if entry and entry[2][category] then return opted_out end
-    for _, name in ipairs(person and person[4] or {}) do
-      if name == category then return opted_out end
-    end
-  end
-end
+local function load_person(tenant, digest) return load_packed('HGET', P .. 'directory:' .. tenant, digest) end

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
--- uses lifecycle eviction
+-- uses totals lanes lifecycle eviction
 -- Store a group of notifications. Safe to run twice. Blobs that Redis asked for follow in ARGV.
-local notifications, blobs, key_seconds = input[1], input[2], input[3]
+local notifications, blobs, key_seconds = input.notifications, input.blobs, input.key_seconds
 
 local info = call('INFO', 'memory', 'replication')
 local size = 0
@@ -11,45 +11,63 @@ if not make_room(info, size) then
   -- A repeat of what is stored needs no room, and must not be told that it was not stored.
   local holders, replicas = {}, -1
   for position, each in ipairs(notifications) do
-    holders[position] = each[2] ~= '' and call('GET', 'gw:key:' .. each[2]) or ''
+    holders[position] = each[N_KEY] ~= '' and call('GET', P .. 'key:' .. each[N_KEY]) or ''
     if holders[position] ~= '' then
       add(counts, 'repeated', 1)
       replicas = live_replicas(info)
     end
   end
   flush()
-  return pack({ true, {}, holders, replicas })
+  return pack(new.Stored({ full = true, holders = holders, replicas = replicas }))
 end
 
 local missing, supplied = {}, {}
 for blob, position in pairs(blobs) do
-  if call('EXISTS', 'gw:blob:' .. blob) == 0 then
+  if call('EXISTS', P .. 'blob:' .. blob) == 0 then
     if position > 0 then supplied[blob] = ARGV[position] else missing[#missing + 1] = blob end
   end
 end
-if missing[1] then return pack({ false, missing, {}, -1 }) end
+if missing[1] then return pack(new.Stored({ missing_blobs = missing })) end
 
 local function refer(blob)
   if supplied[blob] then
-    call('HSET', 'gw:blob:' .. blob, 'content', supplied[blob])
+    call('HSETNX', P .. 'blob:' .. blob, 'content', supplied[blob])
     supplied[blob] = nil
   end
   add(references, blob, 1)
 end
 
-local earlier = {}
-for position, each in ipairs(notifications) do
-  local id, key, fingerprint, head = each[1], each[2], each[3], each[4]
-  local holder = key ~= '' and call('SET', 'gw:key:' .. key, id .. ' ' .. fingerprint, 'NX', 'GET', 'EX', key_seconds)
-  earlier[position] = holder or ''
-  if holder or call('EXISTS', 'gw:n:' .. id) == 1 then
-    add(counts, 'repeated', 1) -- also a write, so that WAIT covers the first copy
-  else
-    create(id, head, each[5], each[6])
-    refer(head[H_TEMPLATE])
-    for _, blob in ipairs(head[H_FILES]) do refer(blob) end
-    add(counts, 'accepted|' .. head[H_CODE], 1)
+local profiles = {}
+
+-- An API keeps tenants' profiles, and learns here that one has changed.
+local function has_current_profile(head)
+  local tenant = head[H_TENANT]
+  if not profiles[tenant] then
+    profiles[tenant] = call('HMGET', P .. 'tenant:' .. tenant, 'version', 'profile')
+    if profiles[tenant][1] then supplied[profiles[tenant][1]] = profiles[tenant][2] end
   end
+  return head[H_PROFILE] == (profiles[tenant][1] or '')
 end
+
+-- Returns '', or why it was not stored.
+local function store(each)
+  local id, key, head = each[N_ID], each[N_KEY], each[N_HEAD]
+  local is_stored = call('EXISTS', P .. 'n:' .. id) == 1
+  if not is_stored and not has_current_profile(head) then return STALE_PROFILE end
+  local holder = key ~= '' and call('SET', P .. 'key:' .. key, id .. ' ' .. each[N_FINGERPRINT], 'NX', 'GET', 'EX', key_seconds)
+  if holder or is_stored then
+    add(counts, 'repeated', 1) -- also a write, so that WAIT covers the first copy
+    return holder or ''
+  end
+  create(id, head, each[N_DELIVERIES], each[N_FIELDS])
+  refer(head[H_TEMPLATE])
+  if head[H_PROFILE] ~= '' then refer(head[H_PROFILE]) end
+  for _, blob in ipairs(head[H_FILES]) do refer(blob) end
+  add(counts, 'accepted|' .. head[H_CODE], 1)
+  return ''
+end
+
+local earlier = {}
+for position, each in ipairs(notifications) do earlier[position] = store(each) end
 flush()
-return pack({ false, {}, earlier, live_replicas(info) })
+return pack(new.Stored({ holders = earlier, replicas = live_replicas(info) }))

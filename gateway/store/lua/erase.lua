@@ -1,33 +1,42 @@
 #!lua flags=allow-oom
--- uses lifecycle suppressions
+-- uses totals lanes lifecycle suppressions
 -- Remove one person from some notifications. What stays of a delivery is its status and its times.
 local tenant, theirs, erased = input.tenant, {}, 0
 for _, digest in ipairs(input.digests) do theirs[digest] = true end
 
 local function is_theirs(r)
-  for _, digest in ipairs(r.d[PEOPLE]) do
+  for _, digest in ipairs(r.d[D_PEOPLE]) do
     if theirs[digest] then return true end
   end
 end
 
 local function anonymise_suppression(digest)
-  local entry = load_suppression(tenant, digest)
-  if not entry then return end
-  entry[1] = ''
-  for _, block in pairs(entry[2]) do block[2] = '' end
-  save_suppression(tenant, digest, entry)
+  local own, shared = load_suppression(tenant, digest), load_suppression(EVERY_TENANT, digest)
+  if own then
+    own[S_ADDRESS] = ''
+    for _, block in pairs(own[S_BLOCKS]) do block[BLOCK_DETAIL] = '' end
+    save_suppression(tenant, digest, own)
+  end
+  -- What holds for every tenant keeps its address until the last that knew it has erased it.
+  for position, each in ipairs(shared and shared[S_KNOWN_TO] or {}) do
+    if each == tenant then
+      table.remove(shared[S_KNOWN_TO], position)
+      if not shared[S_KNOWN_TO][1] then shared[S_ADDRESS] = '' end
+      return save_suppression(EVERY_TENANT, digest, shared)
+    end
+  end
 end
 
 local function scrub(r)
   cancel(r, '')
   unlist_under_people(r)
   if r.target.kind ~= 'copy' or is_theirs(r) then
-    for _, digest in ipairs(r.d[PEOPLE]) do anonymise_suppression(digest) end
+    for _, digest in ipairs(r.d[D_PEOPLE]) do anonymise_suppression(digest) end
   end
   local d = r.d
-  d[TARGET] = cjson.encode({ recipient = r.target.recipient, address = '', kind = 'erased' })
-  d[PEOPLE], d[SECRETS], d[REASON] = {}, {}, 'The recipient was erased.'
-  for _, attempt in ipairs(d[ATTEMPTS]) do attempt[4] = '' end
+  d[D_TARGET] = cjson.encode({ recipient = r.target.recipient, address = '', kind = 'erased' })
+  d[D_PEOPLE], d[D_SECRETS], d[D_REASON] = {}, {}, 'The recipient was erased.'
+  for _, attempt in ipairs(d[D_ATTEMPTS]) do attempt[A_ERROR] = '' end
   save(r)
   erased = erased + 1
 end
@@ -44,16 +53,16 @@ local function drop_from_cc(key, address)
 end
 
 local function erase_from(notification, head)
-  local key, records, recipients, still_needed = 'gw:n:' .. notification, load_range(notification, head), {}, false
+  local key, records, recipients, still_needed = P .. 'n:' .. notification, load_range(notification, head), {}, false
   for _, r in ipairs(records) do
-    r.target = cjson.decode(r.d[TARGET])
+    r.target = cjson.decode(r.d[D_TARGET])
     if r.target.kind ~= 'copy' and is_theirs(r) then recipients[r.target.recipient] = true end
   end
   for _, r in ipairs(records) do
-    if r.d[STATUS] == 'standby' and recipients[r.target.recipient] then drop_standby(r) end
+    if r.d[D_STATUS] == 'standby' and recipients[r.target.recipient] then drop_standby(r) end
   end
   for _, r in ipairs(records) do
-    local status = r.d[STATUS]
+    local status = r.d[D_STATUS]
     if recipients[r.target.recipient] then
       if status ~= 'standby' then scrub(r) end
     elseif is_theirs(r) then
@@ -66,12 +75,12 @@ local function erase_from(notification, head)
   if next(recipients) then
     -- Parameters that others still need go as secrets do: as soon as nothing more can be sent.
     local gone_already = head[H_SECRETS] == SECRETS_ERASED
-    head[H_SECRETS] = ALL_IS_SECRET
+    head[H_SECRETS] = SECRETS_ALL
     if gone_already or not still_needed then
       erase_secrets(key, head)
       release_files(head)
     elseif head[H_SETTLED] > 0 then
-      call('RPUSH', 'gw:settled:secret', stamp(notification, head))
+      call('RPUSH', P .. 'aging:secret', stamp(notification, head))
     end
     wind_up(records[1])
   end

@@ -1,29 +1,59 @@
 #!lua flags=no-writes
--- The state of each channel: live workers, backlog, the age of its oldest due delivery, open breakers.
-local workers, troubles = {}, {}
-for _, found in ipairs(call('HVALS', 'gw:workers')) do
-  local worker = unpack_(found)
-  if worker[1] > now - 10000 then
-    for _, channel in ipairs(worker[2]) do workers[channel] = (workers[channel] or 0) + 1 end
-    for _, trouble in ipairs(worker[3]) do troubles[#troubles + 1] = trouble end
-  end
-end
+-- uses roster
+-- The state of each provider that is configured or has a backlog, and the accounts that are failing.
+local MOST_DESTINATIONS, MOST_LANES = 200, 600
+local workers, channel_workers = count_signatures(P .. 'delivering')
 
-local channels = {}
-for _, channel in ipairs(input) do
-  local lanes = call('ZRANGE', 'gw:lanes:' .. channel, '-inf', NOW, 'BYSCORE', 'LIMIT', 0, 200)
-  local paused = call('ZRANGE', 'gw:breakers:' .. channel, now - 60000, '+inf', 'BYSCORE')
-  for _, lane in ipairs(paused) do
-    -- A customer's dead webhook host is not our backlog being stuck.
-    if not string.find(lane, '^webhook:http') then lanes[#lanes + 1] = lane end
-  end
-  local oldest = now
-  for _, lane in ipairs(lanes) do
-    for priority = 0, 2 do
-      oldest = math.min(oldest, tonumber(call('ZRANGE', lane_key(lane, priority), 0, 0, 'WITHSCORES')[2]) or now)
+-- Of the lanes that are next in line.
+local function oldest_due(destinations)
+  local oldest, left = now, MOST_LANES
+  for _, destination in ipairs(destinations) do
+    for _, priority in ipairs(PRIORITIES) do
+      local line = call('ZRANGE', turns_key(destination, priority), 0, math.max(left, 0), 'WITHSCORES')
+      for position = 1, #line, 2 do
+        -- A tenant that waits for its own rate is not our backlog being stuck.
+        local is_paced = (tonumber(call('HGET', P .. 'tenant:' .. line[position], 'rate')) or 0) > 0
+        local due = first_score(lane_key(destination, priority, line[position]))
+        oldest, left = math.min(oldest, is_paced and math.max(due, tonumber(line[position + 1])) or due), left - 1
+      end
     end
   end
-  local backlog = tonumber(call('HGET', 'gw:counts', 'open|' .. channel)) or 0
-  channels[channel] = { workers[channel] or 0, backlog, (now - oldest) / 1000, #paused }
+  return oldest
 end
-return pack({ channels, troubles, memory_share(call('INFO', 'memory'), 0) })
+
+local function state_of(provider)
+  local paused = call('ZRANGE', P .. 'paused:' .. provider, now - PAUSE_COUNTS_FOR_MS, '+inf', 'BYSCORE')
+  local destinations, is_paused = {}, {}
+  for _, destination in ipairs(paused) do
+    is_paused[destination] = true
+    -- Nor is a customer's dead webhook host.
+    if not is_callers(destination) then destinations[#destinations + 1] = destination end
+  end
+  for _, destination in ipairs(call('ZRANGE', destinations_key(provider), 0, MOST_DESTINATIONS - 1)) do
+    if not is_paused[destination] then destinations[#destinations + 1] = destination end
+  end
+  return new.Backlog({
+    workers = workers[provider] or 0, backlog = tonumber(call('HGET', P .. 'counts', 'open|' .. provider)) or 0,
+    oldest_seconds = (now - oldest_due(destinations)) / 1000, open_breakers = #paused,
+  })
+end
+
+local providers, by_channel, troubles = {}, {}, {}
+for _, provider in ipairs(input.providers) do providers[provider] = state_of(provider) end
+for _, channel in ipairs(input.channels) do
+  by_channel[channel] = channel_workers[channel] or 0
+  for _, provider in ipairs(call('ZRANGE', providers_key(channel), 0, -1)) do
+    providers[provider] = providers[provider] or state_of(provider)
+  end
+end
+for _, destination in ipairs(call('ZRANGE', P .. 'troubled', now - TROUBLE_COUNTS_FOR_MS, '+inf', 'BYSCORE')) do
+  local health = load_packed('GET', P .. 'health:' .. destination)
+  for position, account in ipairs(health and health[HEALTH_ACCOUNTS] or {}) do
+    if account[ACCOUNT_TROUBLE] ~= '' and account[ACCOUNT_LAST] > now - TROUBLE_COUNTS_FOR_MS then
+      local misconfigured = account[ACCOUNT_TROUBLE] == 'misconfigured'
+      troubles[#troubles + 1] = new.Trouble({ destination = destination, account = position - 1, misconfigured = misconfigured })
+    end
+  end
+end
+local share = memory_share(call('INFO', 'memory'), 0)
+return pack(new.State({ providers = providers, workers = by_channel, troubles = troubles, memory_share = share }))

@@ -1,18 +1,14 @@
 #!lua flags=allow-oom
--- uses beat
--- A worker says that it lives, and hears how many milliseconds from now each of its channels has work.
-call('HSET', 'gw:workers', input.worker, pack({ now, input.channels, input.troubles }))
-for _, worker in ipairs(call('HRANDFIELD', 'gw:workers', 1)) do
-  if unpack_(call('HGET', 'gw:workers', worker))[1] < now - 60000 then call('HDEL', 'gw:workers', worker) end
-end
+-- uses beat roster
+-- A worker says that it lives, and hears how many milliseconds from now each of its channels has work for it.
+sign(P .. 'delivering', input.worker, input.providers)
+note_beat(P .. 'beat')
 
--- When the workers last beat, and since when they have done so without a gap.
-if now - (call('HGET', 'gw:beat', 'last') or 0) > LONGEST_GAP then call('HSET', 'gw:beat', 'since', NOW) end
-call('HSET', 'gw:beat', 'last', NOW)
-
-local waits = {}
-for _, channel in ipairs(input.channels) do
-  local first = call('ZRANGE', 'gw:lanes:' .. channel, 0, 0, 'WITHSCORES')
-  if first[1] then waits[#waits + 1] = { channel, math.ceil(first[2] - now) } end
+local soonest, waits = {}, {}
+for _, provider in ipairs(input.providers) do
+  local channel = channel_of(provider)
+  local due = tonumber(call('ZSCORE', providers_key(channel), provider))
+  if due then soonest[channel] = math.min(soonest[channel] or due, due) end
 end
-return pack({ waits, memory_share(call('INFO', 'memory'), 0) })
+for channel, due in pairs(soonest) do waits[#waits + 1] = { channel, math.floor(due - now) } end
+return pack(new.Outlook({ waits_ms = waits, memory_share = memory_share(call('INFO', 'memory'), 0) }))

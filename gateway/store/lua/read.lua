@@ -1,10 +1,12 @@
 #!lua flags=no-writes
 -- uses view
--- One delivery, or all of a notification's.
-local single = load(input)
-local head = not single and load_head(input)
+-- For each id: that delivery, or all of that notification's.
 local views = {}
-for _, r in ipairs(head and load_range(input, head) or { single }) do
-  if r.d[STATUS] ~= 'standby' then views[#views + 1] = view(r) end
+for _, id in ipairs(input) do
+  local single = load(id)
+  local head = not single and load_head(id)
+  for _, r in ipairs(head and load_range(id, head) or { single }) do
+    if r.d[D_STATUS] ~= 'standby' then views[#views + 1] = view(r) end
+  end
 end
 return pack(views)

@@ -3,10 +3,11 @@
 -- A page of deliveries, newest first. Ids sort by time, so every index is ordered by id.
 local wanted, limit, before, after = input.filter, input.limit, '(' .. input.before, '(' .. input.after
 
-local function matches(name)
-  local tenant, code, channel, status = string.match(name, '^([^|]*)|(.*)|([^|]*)|([^|]*)$')
-  return (wanted.tenant or tenant) == tenant and (wanted.code or code) == code
-    and (wanted.channel or channel) == channel and (wanted.status or status) == status
+local function matches(code, provider, status)
+  if (wanted.code or code) ~= code or (wanted.status or status) ~= status then return false end
+  local channel, name = string.match(provider, '^([^/]*)/?(.*)')
+  name = name == '' and DEFAULT_PROVIDER or name
+  return (wanted.channel or channel) == channel and (wanted.provider or name) == name
 end
 
 local views, cursor = {}, ''
@@ -14,10 +15,13 @@ local views, cursor = {}, ''
 if wanted.person then
   -- One person's deliveries are few, so the other filters are applied to the records, up to a bound.
   local MOST_LOOKED_AT = 4000
-  local ids = call('ZRANGE', 'gw:person:' .. wanted.person, before, after, 'BYLEX', 'REV', 'LIMIT', 0, MOST_LOOKED_AT)
+  local ids = call('ZRANGE', P .. 'person:' .. wanted.person, before, after, 'BYLEX', 'REV', 'LIMIT', 0, MOST_LOOKED_AT)
+  local tenants = {}
+  for _, tenant in ipairs(wanted.tenants) do tenants[tenant] = true end
   for position, id in ipairs(ids) do
     local r = load(id)
-    if r and matches(index_name(r.head, r.d)) then views[#views + 1] = view(r) end
+    local is_visible = r and (tenants[EVERY_TENANT] or tenants[r.head[H_TENANT]])
+    if is_visible and matches(r.head[H_CODE], provider_of(r.d[D_DESTINATION]), r.d[D_STATUS]) then views[#views + 1] = view(r) end
     if #views == limit or position == MOST_LOOKED_AT then
       if position < #ids or position == MOST_LOOKED_AT then cursor = id end
       break
@@ -37,8 +41,8 @@ local function newer(a, b)
   return false
 end
 
--- There is an index for each tenant, code, channel and status. `fronts` holds the newest row not yet taken of
--- each that matches, oldest first. No more than a page of them can matter.
+-- `fronts` holds the newest row not yet taken of each index that matches, oldest first. No more than a page of
+-- them can matter.
 local fronts, page = {}, {}
 
 local function offer_newest(key, older_than)
@@ -54,8 +58,10 @@ local function offer_newest(key, older_than)
   if #fronts > limit + 1 then table.remove(fronts, 1) end
 end
 
-for _, name in ipairs(call('SMEMBERS', 'gw:indexes')) do
-  if matches(name) then offer_newest('gw:index:' .. name, before) end
+for _, tenant in ipairs(wanted.tenants) do
+  for _, name in ipairs(call('SMEMBERS', P .. 'logs:' .. tenant)) do
+    if matches(string.match(name, '^(.*)|([^|]*)|([^|]*)$')) then offer_newest(P .. 'log:' .. tenant .. '|' .. name, before) end
+  end
 end
 while fronts[1] and #page <= limit do
   local front = table.remove(fronts)

@@ -1,41 +1,41 @@
 #!lua flags=allow-oom
--- uses lifecycle eviction
+-- uses totals lanes lifecycle eviction
 -- Housekeeping, a bounded amount at a time: expiry, retention, eviction, and the secrets of failed deliveries.
 local MOST, more = 200, false
 
-local overdue = call('ZRANGE', 'gw:deadlines', '-inf', NOW, 'BYSCORE', 'LIMIT', 0, MOST)
+local overdue = call('ZRANGE', P .. 'deadlines', '-inf', NOW, 'BYSCORE', 'LIMIT', 0, MOST)
 for _, notification in ipairs(overdue) do
   if #closed >= 1000 then break end
   local head = load_head(notification)
   for _, r in ipairs(head and load_range(notification, head) or {}) do
-    if OPEN[r.d[STATUS]] and r.d[LEASE] == '' then close_unsent(r, 'expired', 'It expired before it could be sent.') end
+    if OPEN[r.d[D_STATUS]] and r.d[D_LEASE] == '' then close_unsent(r, 'expired', 'It expired before it could be sent.') end
   end
-  if head or call('EXISTS', 'gw:n:' .. notification) == 0 then
-    call('ZREM', 'gw:deadlines', notification)
+  if head or call('EXISTS', P .. 'n:' .. notification) == 0 then
+    call('ZREM', P .. 'deadlines', notification)
   else
-    call('ZADD', 'gw:deadlines', now + 5000, notification) -- a newer format: leave it to a newer worker
+    call('ZADD', P .. 'deadlines', now + 5000, notification) -- a newer format: leave it to a newer worker
   end
 end
 
 local function forget_secrets(notification, head)
   if not keeps_secrets(head) then return end
-  erase_secrets('gw:n:' .. notification, head)
+  erase_secrets(P .. 'n:' .. notification, head)
   release_files(head)
   for _, r in ipairs(load_range(notification, head)) do
-    r.d[SECRETS] = {}
+    r.d[D_SECRETS] = {}
     save(r)
   end
 end
 
 -- A dead letter's day counts from its own failure, even while the notification's other deliveries go on.
-local too_old = call('ZRANGE', 'gw:failed-with-secrets', '-inf', now - input.secret * 1000, 'BYSCORE', 'LIMIT', 0, MOST)
+local too_old = call('ZRANGE', P .. 'aging:dead-letters', '-inf', now - input.secret * 1000, 'BYSCORE', 'LIMIT', 0, MOST)
 for _, id in ipairs(too_old) do
   local r = load(id)
-  if r and r.d[STATUS] == 'failed' then
-    r.d[SECRETS], r.d[TOO_OLD] = {}, true
+  if r and r.d[D_STATUS] == 'failed' then
+    r.d[D_SECRETS], r.d[D_TOO_OLD] = {}, true
     save(r)
   end
-  call('ZREM', 'gw:failed-with-secrets', id)
+  call('ZREM', P .. 'aging:dead-letters', id)
 end
 
 for name, action in pairs({ done = purge, failed = purge, secret = forget_secrets }) do
@@ -46,9 +46,6 @@ end
 flush()
 make_room(call('INFO', 'memory'), 0)
 
-for _, name in ipairs(call('SRANDMEMBER', 'gw:indexes', 10)) do
-  if call('EXISTS', 'gw:index:' .. name) == 0 then call('SREM', 'gw:indexes', name) end
-end
-for _, channel in ipairs(input.channels) do call('ZREMRANGEBYSCORE', 'gw:breakers:' .. channel, '-inf', now - 60000) end
+call('ZREMRANGEBYSCORE', P .. 'troubled', '-inf', now - TROUBLE_COUNTS_FOR_MS)
 flush()
 return pack({ closed, more or #overdue + #too_old > 0 })

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from channels.sms.segments import Measure, measure
 from gateway.common.hints import did_you_mean
+from gateway.kinds import FILES, KINDS, VIEWS
 from gateway.rendering.body import RECIPIENT_FIELDS
 from gateway.rendering.errors import Severity, TemplateProblem
 from gateway.rendering.files import Files
@@ -13,9 +13,8 @@ from gateway.templating.authoring.translations import translation_problems, untr
 from gateway.templating.catalogue import Catalogue, load
 from gateway.templating.previews import EXAMPLE_RECIPIENT, Preview, preview, rests_on_a_guess, sample_parameters
 from gateway.templating.spec import SPEC, line_of
-from gateway.templating.template import CHANNEL_OF, Template
+from gateway.templating.template import Template
 
-_GMAIL_CLIPS_AT = 102_000
 _ONE_BRACE = re.compile(r"(?<!\{)\{ *(\w+) *\}(?!\})")
 
 
@@ -23,14 +22,14 @@ _ONE_BRACE = re.compile(r"(?<!\{)\{ *(\w+) *\}(?!\})")
 class Report:
     catalogue: Catalogue  # of the templates whose spec could be read
     problems: list[TemplateProblem] = field(default_factory=list)
-    sms: dict[str, Measure] = field(default_factory=dict)  # by path, as rendered with the examples
+    costs: dict[str, str] = field(default_factory=dict)  # by path, as rendered with the examples
 
     @property
     def errors(self) -> list[TemplateProblem]:
         return [problem for problem in self.problems if problem.severity == "error"]
 
 
-Checked = tuple[list[TemplateProblem], dict[str, Measure]]
+Checked = tuple[list[TemplateProblem], dict[str, str]]
 Mapper = Callable[[Callable[[str, Files], Checked], Iterable[str], Iterable[Files]], Iterable[Checked]]
 
 
@@ -42,9 +41,11 @@ def check(files: Files, mapper: Mapper = map) -> Report:
     catalogue = load(files, compiled=False)
     report = Report(catalogue)
     found = {*catalogue.problems, *_case_twins(files), *_strays(files, catalogue), *untranslated(catalogue)}
-    for problems, sms in mapper(_check_one, catalogue.templates, [each.files for each in catalogue.templates.values()]):
+    for problems, costs in mapper(
+        _check_one, catalogue.templates, [each.files for each in catalogue.templates.values()]
+    ):
         found.update(problems)
-        report.sms |= sms
+        report.costs |= costs
     report.problems = sorted(found)
     return report
 
@@ -53,11 +54,11 @@ def _check_one(code: str, files: Files) -> Checked:
     template = Template(code, files)
     if template.problems:
         return list(template.problems), {}
-    sms: dict[str, Measure] = {}
+    costs: dict[str, str] = {}
     names = list(_names(template))
     told = {(problem.path, problem.line) for problem in names if problem.severity == "error"}
-    trials = [problem for problem in _trials(template, sms) if (problem.path, problem.line) not in told]
-    return [*names, *_spec(template), *translation_problems(template), *trials], sms
+    trials = [problem for problem in _trials(template, costs) if (problem.path, problem.line) not in told]
+    return [*names, *_spec(template), *translation_problems(template), *trials], costs
 
 
 def _twins(names: Iterable[str]) -> Iterator[tuple[str, str]]:
@@ -80,7 +81,7 @@ def _strays(files: Files, catalogue: Catalogue) -> Iterator[TemplateProblem]:
     used = {path for template in catalogue.templates.values() for path in template.files}
     for path in files.keys() - used:
         *folders, name = path.split("/")
-        known = [SPEC, *CHANNEL_OF]
+        known = [SPEC, *FILES]
         if not folders and name in known:
             yield TemplateProblem(path, 1, "move this file into a folder named after its code, such as order.shipped/")
         elif folders and not path.startswith("_") and name not in known and not name.lower().startswith("readme"):
@@ -90,7 +91,7 @@ def _strays(files: Files, catalogue: Catalogue) -> Iterator[TemplateProblem]:
         bodies = {body.path for body in template.all_bodies()} | {template.spec_path}
         for path in template.files.keys() - bodies:
             name = path.rpartition("/")[2]
-            if path.startswith(f"{template.code}/") and "/_" not in path and name in (SPEC, *CHANNEL_OF):
+            if path.startswith(f"{template.code}/") and "/_" not in path and name in (SPEC, *FILES):
                 yield TemplateProblem(
                     path, 1, f"move or remove this file: no {name} is read from this folder", "warning"
                 )
@@ -138,18 +139,11 @@ def _spec(template: Template) -> Iterator[TemplateProblem]:
             path, line_of(template.files[path], "topics"), "add a [to] section: an event names no recipient"
         )
     for name, body in template.bodies[""].items():
-        if CHANNEL_OF[name] not in spec.used_channels:
-            yield TemplateProblem(body.path, 1, f'this is never sent; add "{CHANNEL_OF[name]}" to channels', "warning")
-    for locale in template.bodies if spec.category and "email" in spec.used_channels else ():
-        choice = template.choice(locale)
-        for mail in filter(None, (choice.markup, choice.text)):
-            if not any("unsubscribe_url" in file.uses.names for file in mail.reach()):
-                yield TemplateProblem(
-                    mail.path, 1, "add a link to {{ unsubscribe_url }}: this mail has a category", "warning"
-                )
+        if (channel := FILES[name][0].name) not in spec.used_channels:
+            yield TemplateProblem(body.path, 1, f'this is never sent; add "{channel}" to channels', "warning")
 
 
-def _trials(template: Template, sms: dict[str, Measure]) -> Iterator[TemplateProblem]:
+def _trials(template: Template, costs: dict[str, str]) -> Iterator[TemplateProblem]:
     parameters = template.spec.parameters
     examples = sample_parameters(template)
     least = {name: value for name, value in examples.items() if name not in parameters.defaults}
@@ -158,7 +152,7 @@ def _trials(template: Template, sms: dict[str, Measure]) -> Iterator[TemplatePro
         trials = [full]
         if parameters.defaults and not full.errors:  # as from a caller who sends nothing optional
             nameless = dict.fromkeys(EXAMPLE_RECIPIENT) | {"locale": locale}
-            trials.append(preview(template, least, nameless, only_errors=True))
+            trials.append(preview(template, least, nameless))
         for error in (error for trial in trials for error in trial.errors):
             assert error.problem
             if rests_on_a_guess(template, error):
@@ -170,19 +164,16 @@ def _trials(template: Template, sms: dict[str, Measure]) -> Iterator[TemplatePro
                 yield replace(error.problem, message=f"{error.problem.message} ({advice})")
             else:
                 yield error.problem
-        yield from _results(template, locale, full, sms)
+        yield from _results(template, locale, full, costs)
 
 
-def _results(template: Template, locale: str, result: Preview, sms: dict[str, Measure]) -> Iterator[TemplateProblem]:
+def _results(template: Template, locale: str, result: Preview, costs: dict[str, str]) -> Iterator[TemplateProblem]:
     choice = template.choice(locale)
-    if result.sms and choice.sms and choice.sms.locale == locale:
-        sms[choice.sms.path] = measure(result.sms)
-    if result.email and choice.subject and not result.email.subject:
-        yield TemplateProblem(choice.subject.path, 1, "write a subject: it comes out empty")
-    if result.email and (body := choice.text or choice.markup) and not result.email.text.strip():
-        yield TemplateProblem(body.path, 1, "write some text: the mail comes out empty")
-    if result.email and choice.markup and len((result.email.html or "").encode()) > _GMAIL_CLIPS_AT:
-        yield TemplateProblem(choice.markup.path, 1, "shorten this: Gmail cuts off HTML beyond about 102 KB", "warning")
+    for kind in (KINDS[channel] for channel in template.spec.used_channels):
+        yield from kind.review(choice, result.views, bool(template.spec.category))
+        for name, body, text in kind.texts(choice, result.views):
+            if name in VIEWS and (measure := VIEWS[name].measure) and body.locale == locale:
+                costs[body.path] = measure(text)
     if result.to and not locale:
         yield from _addresses(template)
 

@@ -1,10 +1,10 @@
 """Changes between two folders that would turn a caller's good request into a refused or useless one."""
 
-import html
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+from gateway.kinds import KINDS
 from gateway.rendering.errors import TemplateProblem
 from gateway.templating.catalogue import Catalogue
 from gateway.templating.previews import EXAMPLE_RECIPIENT, preview
@@ -101,20 +101,19 @@ def _secrets_lost(before: Template, after: Template) -> Iterator[TemplateProblem
         return
     for locale, person in product(after.bodies, ({}, dict.fromkeys(EXAMPLE_RECIPIENT))):  # also one with no name
         recipient = person | {"locale": locale}
-        was, choice = _secrets_shown(before, recipient), after.choice(locale)
-        bodies = {"html": choice.markup, "text": choice.text or choice.markup, "sms": choice.sms}
-        for part, names in _secrets_shown(after, recipient).items():
-            for name in (was.get(part, set()) & after.secret_names) - names:
-                if body := bodies[part]:
-                    yield TemplateProblem(
-                        body.path, 1, f"put {{{{ {name} }}}} back: the message is of no use without it"
-                    )
+        was = _secrets_shown(before, recipient)
+        for text, (path, names) in _secrets_shown(after, recipient).items():
+            for name in (was[text][1] & after.secret_names) - names if text in was else ():
+                yield TemplateProblem(path, 1, f"put {{{{ {name} }}}} back: the message is of no use without it")
 
 
-def _secrets_shown(template: Template, recipient: dict[str, Any]) -> dict[str, set[str]]:
-    result = preview(template, recipient=recipient)
-    parts = {"sms": result.sms}
-    if result.email:
-        parts |= {"text": result.email.text, "html": result.email.html and html.unescape(result.email.html)}
+def _secrets_shown(template: Template, recipient: dict[str, Any]) -> dict[str, tuple[str, set[str]]]:
+    """For each text that a person reads: its file, and the secret parameters in it."""
+    result, choice = preview(template, recipient=recipient), template.choice(recipient["locale"])
     examples = {name: str(result.parameters[name]) for name in template.secret_names & result.parameters.keys()}
-    return {part: {name for name in examples if examples[name] in text} for part, text in parts.items() if text}
+    return {
+        which: (body.path, {name for name in examples if examples[name] in text})
+        for kind in KINDS.values()
+        for which, body, text in kind.texts(choice, result.views)
+        if text
+    }

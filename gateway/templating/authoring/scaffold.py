@@ -3,24 +3,14 @@
 import json
 from collections.abc import Sequence
 
+from gateway.kinds import FILES, KINDS
+from gateway.kinds.email.mail import BASE_LAYOUT
 from gateway.rendering.files import Files
 from gateway.templating.folder import SAMPLES, read_file
 from gateway.templating.spec import SPEC
-from gateway.templating.template import BASE_LAYOUT, SMS, SUBJECT, WEBHOOK, Template
+from gateway.templating.template import Template
 
 _LAYOUT_FILES = (BASE_LAYOUT, "_layouts/footer.html")
-_GREETING = "Hello{% if recipient.name %} {{ recipient.name }}{% endif %},"
-_MJML = """<mjml>
-  <mj-body background-color="#f3f4f8">
-    <mj-section background-color="#ffffff">
-      <mj-column>
-        <mj-text font-size="24px" font-weight="700">TITLE</mj-text>
-LINES
-      </mj-column>
-    </mj-section>
-  </mj-body>
-</mjml>
-"""
 
 
 def new_template(
@@ -38,13 +28,15 @@ def new_template(
         *(f"{name} = {{ {_likely_schema(name)} }}" for name in parameters),
     ]
     own = {SPEC: "\n".join(spec) + "\n"}
-    if "email" in channels:
-        own[SUBJECT] = f"{title}\n"
-        own[f"email.{body}"] = _mail(body, title, [_GREETING, "Write your message here.", *facts])
-    if "sms" in channels:
-        own[SMS] = " ".join([f"{title}.", *facts]) + "\n"
+    for kind in KINDS.values():
+        own |= kind.starter(title, facts, body) if kind.name in channels else {}
     files = {f"{code}/{name}": text for name, text in own.items()}
-    if "email" in channels and body in ("md", "html") and BASE_LAYOUT not in existing:
+    uses_layout = any(
+        BASE_LAYOUT in (*FILES[name][0].shared_files(name), *text.split('"'))
+        for name, text in own.items()
+        if name in FILES
+    )
+    if uses_layout and BASE_LAYOUT not in existing:
         files |= {path: read_file(SAMPLES, path) for path in _LAYOUT_FILES if path not in existing}
     return files
 
@@ -58,17 +50,7 @@ def _likely_schema(name: str) -> str:
     return 'type = "string", examples = ["Example"]'
 
 
-def _mail(body: str, title: str, lines: list[str]) -> str:
-    if body == "html":
-        content = "\n".join([f"<h1>{title}</h1>", *(f"<p>{line}</p>" for line in lines)])
-        return f'{{% extends "{BASE_LAYOUT}" %}}\n{{% block content %}}\n{content}\n{{% endblock %}}\n'
-    if body == "mjml":
-        content = "\n".join(f"        <mj-text>{line}</mj-text>" for line in lines)
-        return _MJML.replace("LINES", content).replace("TITLE", title, 1)
-    return "\n\n".join([f"# {title}", *lines] if body == "md" else lines) + "\n"
-
-
 def new_translation(template: Template, locale: str) -> dict[str, str]:
     """A copy of the template's words, for a translator to replace."""
-    originals = {name: body for name, body in template.bodies[""].items() if name != WEBHOOK}
+    originals = {name: body for name, body in template.bodies[""].items() if FILES[name][1].mode != "json"}
     return {f"{template.code}/{locale}/{name}": template.files[body.path] for name, body in originals.items()}

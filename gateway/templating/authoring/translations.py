@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from gateway.kinds import FILES, KINDS
 from gateway.rendering.body import Body
 from gateway.rendering.errors import TemplateProblem
 from gateway.rendering.formats import is_known_language
 from gateway.rendering.locales import fallbacks
 from gateway.templating.catalogue import Catalogue
-from gateway.templating.template import CHANNEL_OF, CHAT, SMS, SUBJECT, WEBHOOK, Template
+from gateway.templating.template import Template
 
 _NAMED_AT_MOST = 8
 
@@ -24,7 +25,7 @@ def untranslated(catalogue: Catalogue) -> Iterator[TemplateProblem]:
             template
             for template in templates
             if language not in map(_language, (*template.locales, template.spec.locale))
-            and template.bodies[""].keys() - {WEBHOOK, CHAT}
+            and any(FILES[name][1].is_translated for name in template.bodies[""])
         ]
         if lacking:
             codes = ", ".join(template.code for template in lacking[:_NAMED_AT_MOST])
@@ -33,10 +34,17 @@ def untranslated(catalogue: Catalogue) -> Iterator[TemplateProblem]:
             yield TemplateProblem(lacking[0].spec_path, 1, message, "warning")
 
 
+def _to_translate(template: Template, locale: str) -> dict[str, Body]:
+    """The file that serves each part, or leads each group of parts."""
+    choice = template.choice(locale)
+    parts = [part for channel in template.spec.used_channels for part in KINDS[channel].parts if part.is_translated]
+    return {part.group or part.name: choice[part.name] for part in reversed(parts) if part.name in choice}
+
+
 def translation_problems(template: Template) -> Iterator[TemplateProblem]:
-    original = template.choice("")
+    original = _to_translate(template, "")
     for locale in template.locales:
-        choice = template.choice(locale)
+        choice = _to_translate(template, locale)
         anchor = next(iter(template.bodies[locale].values())).path
         folder = anchor.rpartition("/")[0]
         if not is_known_language(_language(locale)):
@@ -45,14 +53,8 @@ def translation_problems(template: Template) -> Iterator[TemplateProblem]:
             )
         if _language(locale) == _language(template.spec.locale):
             continue  # en-GB over en may change as little as it likes
-        parts = (
-            (SUBJECT, original.subject, choice.subject),
-            ("", original.markup or original.text, choice.markup or choice.text),
-            (SMS, original.sms, choice.sms),
-        )
-        for name, source, translated in parts:
-            if not source or not translated or CHANNEL_OF.get(name, "email") not in template.spec.used_channels:
-                continue
+        for name, source in original.items():
+            translated = choice[name]
             if translated.locale not in fallbacks(locale)[:-1]:
                 wanted = f"{folder}/{source.path.rpartition('/')[2]}"
                 yield TemplateProblem(anchor, 1, f"add {wanted}: this translation is half done, so languages would mix")

@@ -7,10 +7,10 @@ from msgspec import Meta
 
 from gateway.model.deliveries import Delivery, DeliveryFilter, DeliveryPage, Notification, Replayed, ReplayRequest
 from gateway.model.problems import Refused
-from gateway.web.context import services
-from gateway.web.keys import CHANGE, LOOK, admit
+from gateway.web.context import admit, admit_asking, services
+from gateway.web.keys import CHANGE, LOOK
 from gateway.web.openapi import describe
-from gateway.web.wire import json_body, query, reply
+from gateway.web.wire import json_body, reply
 
 router = APIRouter(tags=["Deliveries"])
 
@@ -45,7 +45,7 @@ async def replay_notification(request: Request, id: str) -> Response:
 @router.get("/deliveries", **describe(DeliveryPage, query=DeliverySearch))
 async def search_deliveries(request: Request) -> Response:
     """Search, newest first. `since` and `until` are about when a notification was accepted."""
-    caller, wanted = admit(request, LOOK), query(request, DeliverySearch)
+    caller, wanted = admit_asking(request, LOOK, DeliverySearch)
     return reply(await services(request).history.search(caller, wanted, wanted.limit))
 
 

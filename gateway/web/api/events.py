@@ -9,13 +9,12 @@ from msgspec import Meta, Raw, Struct, field
 
 from gateway.common import jsoncodec
 from gateway.intake import Submission
-from gateway.model.digests import digest
 from gateway.model.fields import NO_PARAMETERS, Parameters, no_parameters
 from gateway.model.problems import Fault, Refused, unreadable
 from gateway.model.requests import Acceptance, NotifyRequest
 from gateway.telemetry.tracing import read_traceparent
-from gateway.web.context import services
-from gateway.web.keys import CHANGE, admit
+from gateway.web.context import admit, services
+from gateway.web.keys import CHANGE
 from gateway.web.openapi import describe
 from gateway.web.wire import Items, body_of, parse, parse_batch, parse_each, reply
 
@@ -34,6 +33,7 @@ class CloudEvent(Struct):
     data: Parameters = field(default_factory=no_parameters)
     data_base64: bytes | None = None
     traceparent: str | None = None
+    tenant: Attribute | None = None
 
 
 class Triggered(Struct):
@@ -48,7 +48,7 @@ _EXAMPLE = {
     "type": "shop.order.shipped.v1",
     "data": {"order": "A-1", "customer_email": "zoe@example.com"},
 }
-_BINARY_MODE = {f"ce-{name}": "In binary mode." for name in ("specversion", "id", "source", "type")}
+_BINARY_MODE = {f"ce-{name}": "In binary mode." for name in ("specversion", "id", "source", "type", "tenant")}
 
 
 @router.post(
@@ -85,19 +85,23 @@ async def publish_events(request: Request) -> Response:
         if isinstance(event, Refused):
             submissions.append((position, event))
             continue
-        codes = gateway.library.codes_taking(event.type)
+        try:
+            codes = gateway.library.codes_taking(event.type, caller.tenant_for(event.tenant))
+        except Refused as refusal:
+            submissions.append((position, refusal))
+            continue
         unrouted += not codes
         parent = read_traceparent(event.traceparent or request.headers.get("traceparent"))
         data = Raw(event.data_base64) if event.data_base64 else event.data
         for code in codes:
-            key = digest(repr((caller.tenant, event.source, event.id, code)))
-            submissions.append((position, Submission(NotifyRequest(code, data), parent, key)))
+            wanted = NotifyRequest(code, data, tenant=event.tenant)
+            submissions.append((position, Submission(wanted, parent, (event.source, event.id))))
 
     results = await gateway.intake.accept_all(caller, [each for _, each in submissions])
     if refusals := [(at, r) for (at, _), r in zip(submissions, results, strict=True) if isinstance(r, Refused)]:
         raise _as_one(refusals, is_batch)
     if unrouted:
-        await gateway.store.health.count("unrouted", unrouted)
+        await gateway.store.figures.count("unrouted", unrouted)
     return reply(Triggered([result.id for result in results if isinstance(result, Acceptance)]), 202)
 
 

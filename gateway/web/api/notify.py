@@ -4,16 +4,16 @@ from collections.abc import Mapping
 
 from fastapi import APIRouter, Request, Response
 from msgspec import Struct
-from starlette.types import Receive
+from starlette.types import Receive, Scope
 
 from gateway.common import jsoncodec
 from gateway.intake import Submission
-from gateway.model.fields import Strict
+from gateway.model.fields import InTenant, Strict
 from gateway.model.problems import Refused
 from gateway.model.requests import Acceptance, AcceptedDelivery, NotifyRequest
 from gateway.telemetry.tracing import read_traceparent
-from gateway.web.context import services
-from gateway.web.keys import CHANGE, Keys, admit
+from gateway.web.context import admit, read_query, services
+from gateway.web.keys import CHANGE
 from gateway.web.openapi import describe, results_of
 from gateway.web.services import Services
 from gateway.web.wire import Items, body_of, parse, parse_batch, parse_each, read_body, reply
@@ -44,8 +44,10 @@ class BatchAcceptance(Struct, gc=False):
     deliveries: list[AcceptedDelivery]
 
 
-async def accept_one(gateway: Services, keys: Keys, headers: Mapping[bytes, bytes], receive: Receive) -> Acceptance:
-    caller = keys.admit(headers.get(b"authorization", b""), CHANGE)
+async def accept_one(gateway: Services, scope: Scope, headers: Mapping[bytes, bytes], receive: Receive) -> Acceptance:
+    caller = gateway.keys.admit(headers.get(b"authorization", b""), CHANGE)
+    if scope["query_string"]:
+        caller, _ = read_query(Request(scope), caller, InTenant)
     request = parse(_requests, await read_body(receive, headers.get(b"content-length")))
     if key := headers.get(b"idempotency-key"):
         request.idempotency_key = _key_from_header(key, request.idempotency_key)
@@ -74,7 +76,7 @@ async def notify(request: Request) -> Response:
     After a 503 or a time-out it may or may not be stored: repeat it with the same `Idempotency-Key`.
     """
     headers = dict(request.scope["headers"])
-    return reply(await accept_one(services(request), request.app.state.keys, headers, request.receive), 202)
+    return reply(await accept_one(services(request), request.scope, headers, request.receive), 202)
 
 
 @router.post(

@@ -1,25 +1,23 @@
 """The recipient directory, suppressions and erasure."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from msgspec import Meta
 
 from gateway.common import jsoncodec
-from gateway.model.fields import Name, Strict
+from gateway.model.callers import EVERY_TENANT
+from gateway.model.fields import InTenant, Name, Strict
 from gateway.model.people import DirectoryEntry, Erased, ErasureRequest, SuppressionPage, Upserted
 from gateway.model.problems import Refused
-from gateway.web.context import services
-from gateway.web.keys import CHANGE, LOOK, admit
+from gateway.people import erasure
+from gateway.web.context import admit, admit_asking, key_of, services
+from gateway.web.keys import CHANGE, LOOK
 from gateway.web.openapi import describe, results_of
 from gateway.web.wire import Items, body_of, json_body, parse_batch, parse_each, query, reply
 
 router = APIRouter(tags=["People"])
 _PERSON = {"email": "zoe@example.com", "name": "Zoë", "version": 3}
-
-
-class InTenant(Strict):
-    tenant: Annotated[Name, Meta(description="for read and admin keys; by default the key's own")] | None = None
 
 
 class AtVersion(InTenant):
@@ -47,36 +45,22 @@ class _UnreadEntries(Strict):
 _entries = jsoncodec.decoder(_UnreadEntries)
 
 
-Asked = TypeVar("Asked", bound=InTenant)
-
-
-def _tenant_and(request: Request, roles: tuple[str, ...], shape: type[Asked]) -> tuple[str, Asked]:
-    caller, asked = admit(request, roles), query(request, shape)
-    return caller.tenant_for(asked.tenant), asked
-
-
-def _tenant(request: Request, roles: tuple[str, ...]) -> str:
-    return _tenant_and(request, roles, InTenant)[0]
-
-
 @router.put(
     "/recipients",
-    **describe(results_of(Upserted), body=Entries, query=InTenant, example={"recipients": [{"id": "u1"} | _PERSON]}),
+    **describe(results_of(Upserted), body=Entries, example={"recipients": [{"id": "u1"} | _PERSON]}),
 )
 async def put_recipients(request: Request) -> Response:
     """Create or replace up to 1,000 recipients, each by itself."""
-    tenant, items = _tenant(request, CHANGE), parse_batch(_entries, await body_of(request)).recipients
+    tenant, items = admit(request, CHANGE).tenant, parse_batch(_entries, await body_of(request)).recipients
     entries = parse_each(jsoncodec.decoder(DirectoryEntry), items, "/recipients")
     results = await services(request).directory.upsert(tenant, entries)
     return reply({"results": [each.problem if isinstance(each, Refused) else each for each in results]})
 
 
-@router.put(
-    "/recipients/{id:path}", **describe(Upserted, body=DirectoryEntry, query=InTenant, example=_PERSON, errors=(409,))
-)
+@router.put("/recipients/{id:path}", **describe(Upserted, body=DirectoryEntry, example=_PERSON, errors=(409,)))
 async def put_recipient(request: Request, id: str) -> Response:
     """Create or replace a recipient. `applied` is false if the same or a newer version is stored."""
-    tenant, entry = _tenant(request, CHANGE), await json_body(request, DirectoryEntry)
+    tenant, entry = admit(request, CHANGE).tenant, await json_body(request, DirectoryEntry)
     if entry.id not in (None, id) or len(id) > 255:
         raise Refused(422, "it must be the id in the path, of at most 255 characters", "/id")
     entry.id = id
@@ -86,48 +70,54 @@ async def put_recipient(request: Request, id: str) -> Response:
     return reply(result)
 
 
-@router.get("/recipients/{id:path}", **describe(DirectoryEntry, query=InTenant, errors=(404,)))
+@router.get("/recipients/{id:path}", **describe(DirectoryEntry, errors=(404,)))
 async def get_recipient(request: Request, id: str) -> Response:
     """A recipient, less any webhook secrets."""
-    return reply(await services(request).directory.get(_tenant(request, LOOK), id))
+    return reply(await services(request).directory.get(admit(request, LOOK).tenant, id))
 
 
 @router.delete("/recipients/{id:path}", **describe(Upserted, query=AtVersion))
 async def delete_recipient(request: Request, id: str) -> Response:
     """Delete a recipient. Only an upsert with a newer version brings it back."""
-    tenant, asked = _tenant_and(request, CHANGE, AtVersion)
-    return reply(await services(request).directory.delete(tenant, id, asked.version))
+    caller, asked = admit_asking(request, CHANGE, AtVersion)
+    return reply(await services(request).directory.delete(caller.tenant, id, asked.version))
 
 
 @router.get("/suppressions", **describe(SuppressionPage, query=SuppressionSearch))
 async def list_suppressions(request: Request) -> Response:
     """Addresses that are not sent to, and opt-outs."""
-    caller, wanted, gateway = admit(request, LOOK), query(request, SuppressionSearch), services(request)
-    tenants = [caller.tenant_for(wanted.tenant)] if wanted.tenant or caller.visible_tenant else gateway.tenants
+    (caller, wanted), suppressions = admit_asking(request, LOOK, SuppressionSearch), services(request).suppressions
     if wanted.address:
-        rows = [row for tenant in tenants for row in await gateway.privacy.find(tenant, wanted.address)]
-        return reply(SuppressionPage(rows, None))
-    return reply(await gateway.privacy.page(tenants, wanted.cursor, wanted.limit))
+        return reply(SuppressionPage(await suppressions.find(caller.tenants, wanted.address), None))
+    return reply(await suppressions.page(caller.tenants, wanted.cursor, wanted.limit))
+
+
+def _whose_suppression(request: Request) -> tuple[str, InCategory]:
+    """An admin key may also name `*`: every tenant, those that are made later too."""
+    caller, asked = key_of(request, CHANGE), query(request, InCategory)
+    if asked.tenant == EVERY_TENANT and caller.role == "admin":
+        return EVERY_TENANT, asked
+    return admit_asking(request, CHANGE, InCategory)[0].tenant, asked
 
 
 @router.put("/suppressions/{address:path}", **describe(SuppressionPage, query=InCategory))
 async def suppress(request: Request, address: str) -> Response:
     """Stop sending to an email address or phone number. It also holds for what is already queued."""
-    tenant, asked = _tenant_and(request, CHANGE, InCategory)
-    rows = await services(request).privacy.suppress(tenant, address, asked.category)
+    tenant, asked = _whose_suppression(request)
+    rows = await services(request).suppressions.add(tenant, address, asked.category)
     return reply(SuppressionPage(rows, None))
 
 
 @router.delete("/suppressions/{address:path}", **describe(status=204, query=InCategory))
 async def lift_suppression(request: Request, address: str) -> Response:
     """Lift a suppression or an opt-out. Its `digest` serves in place of an erased address."""
-    tenant, asked = _tenant_and(request, CHANGE, InCategory)
-    await services(request).privacy.lift(tenant, address, asked.category)
+    tenant, asked = _whose_suppression(request)
+    await services(request).suppressions.lift(tenant, address, asked.category)
     return Response(status_code=204)
 
 
-@router.post("/erasures", **describe(Erased, body=ErasureRequest, query=InTenant, example={"email": "zoe@example.com"}))
+@router.post("/erasures", **describe(Erased, body=ErasureRequest, example={"email": "zoe@example.com"}))
 async def erase(request: Request) -> Response:
     """Cancel what is open for a person and remove their data. Suppressions stay, hashed."""
-    tenant = _tenant(request, CHANGE)
-    return reply(await services(request).privacy.erase(tenant, await json_body(request, ErasureRequest)))
+    tenant = admit(request, CHANGE).tenant
+    return reply(await erasure.erase(services(request).store.people, tenant, await json_body(request, ErasureRequest)))

@@ -3,17 +3,19 @@
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from msgspec import Struct, field
+from msgspec import Struct, defstruct, field
 
 from channels.contract import Channel
 from gateway.intake.content import read_parameters
+from gateway.kinds import VIEWS
+from gateway.kinds.contract import RenderedEmail
 from gateway.model.fields import NO_PARAMETERS, Parameters, Strict, no_parameters
 from gateway.model.problems import Refused
 from gateway.model.requests import Recipient
 from gateway.people.recipients import read_recipient
-from gateway.templating import RenderedEmail, preview
-from gateway.web.context import services
-from gateway.web.keys import LOOK, admit
+from gateway.templating import preview
+from gateway.web.context import admit, services
+from gateway.web.keys import LOOK
 from gateway.web.openapi import describe
 from gateway.web.wire import json_body, reply
 
@@ -45,19 +47,17 @@ class PreviewRequest(Strict):
     to: Recipient | None = None
 
 
-class Rendering(Struct):
-    email: RenderedEmail | None
-    sms: str | None
-    chat: str | None
-    webhook: str | None
+Rendering = defstruct(
+    "Rendering", [(name, (RenderedEmail if view.shape == "mail" else str) | None) for name, view in VIEWS.items()]
+)
 
 
 @router.get("/templates", **describe(Templates))
 async def list_templates(request: Request) -> Response:
-    """The templates in service."""
-    admit(request, LOOK)
-    templates = services(request).library.current.templates
-    return reply(Templates([TemplateSummary(**templates[code].summary()) for code in sorted(templates)]))
+    """The templates in service, with the tenant's overrides."""
+    tenant, catalogue = admit(request, LOOK).own_tenant or "", services(request).library.current
+    found = filter(None, (catalogue.find(code, tenant) for code in sorted(catalogue.templates)))
+    return reply(Templates([TemplateSummary(**template.summary()) for template in found]))
 
 
 @router.post(
@@ -68,11 +68,14 @@ async def preview_template(request: Request, code: str) -> Response:
     """Render every part of a template, and send nothing."""
     caller, gateway = admit(request, LOOK), services(request)
     wanted = await json_body(request, PreviewRequest)
-    if not (template := gateway.library.current.templates.get(code)):
+    if not (template := gateway.library.current.find(code, caller.tenant)):
         raise Refused(404, "there is no template with this code in service")
     parameters = None if wanted.parameters is NO_PARAMETERS else read_parameters(bytes(wanted.parameters))
     [recipient] = await gateway.directory.complete(caller.tenant, [wanted.to or Recipient()], listed=False)
-    result = preview(template, parameters, read_recipient(recipient, "/to").fields)
+    tenant = await gateway.tenants.snapshot(caller.tenant)
+    result = preview(
+        template, parameters, read_recipient(recipient, "/to", tenant.profile).fields, tenant.for_templates
+    )
     if result.errors:
         raise Refused(422, result.errors[0].cause, result.errors[0].pointer)
-    return reply(Rendering(result.email, result.sms, result.chat, result.webhook))
+    return reply(Rendering(*map(result.views.get, VIEWS)))

@@ -8,17 +8,17 @@ import msgspec
 from starlette.responses import Response
 
 from channels.contract import CHANNELS
+from gateway.history.showing import shown
 from gateway.model.deliveries import DeliveryFilter, DeliveryPage, ReplayRequest
 from gateway.model.problems import Refused, unreadable
-from gateway.model.statuses import Status
+from gateway.model.statuses import OPEN, Status
 from gateway.telemetry import logs
 from gateway.web.console.messages import as_sent
 from gateway.web.console.visit import Visit, counted, link, redirect
 
 PAGE = 50
-OPEN = ("scheduled", "queued", "retrying")
 _ID = re.compile(r"[0-9a-f]{24}(-[0-9]+)?")
-_FILTERS = ("recipient", "status", "channel", "code", "tenant", "since", "until")
+_FILTERS = ("recipient", "status", "channel", "provider", "code", "tenant", "since", "until")
 
 
 def _filters(given: dict[str, str]) -> dict[str, str]:
@@ -50,6 +50,8 @@ async def search(visit: Visit) -> Response:
         filters=filters,
         statuses=get_args(Status),
         channels=CHANNELS,
+        providers=sorted({name for each in gateway.settings.channels.values() for name in each.providers}),
+        tenants=await visit.tenants(),
         codes=sorted(gateway.library.current.templates),
     )
 
@@ -62,7 +64,7 @@ async def show(visit: Visit) -> Response:
     [message] = await as_sent(visit.gateway, [record])
     return visit.page(
         "delivery",
-        delivery=record.shown(),
+        delivery=shown(record),
         version=record.head.template,
         message=message,
         siblings=siblings,
@@ -75,7 +77,7 @@ async def cancel(visit: Visit) -> Response:
     id = visit.request.path_params["id"]
     after = await visit.gateway.history.cancel(visit.caller, id.partition("-")[0])
     statuses = {each.status for each in after.deliveries}
-    if statuses & set(OPEN):
+    if statuses & OPEN:
         notice = "An attempt is under way. It will finish, and not be retried."
     else:
         notice = "Cancelled." if "cancelled" in statuses else "It was too late: nothing was left to cancel."

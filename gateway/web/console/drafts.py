@@ -8,13 +8,14 @@ from typing import Any
 from msgspec import Struct
 
 from gateway.common import jsoncodec
+from gateway.kinds import VIEWS
 from gateway.model.problems import DECODING_ERRORS, Refused
 from gateway.rendering.errors import Broken, TemplateProblem
 from gateway.rendering.files import Files
-from gateway.templating import RenderedEmail, Template, preview, with_edits
+from gateway.templating import Template, preview, with_edits
 from gateway.templating.catalogue import load_one, split_by_code
 from gateway.templating.previews import sample_parameters
-from gateway.web.console.messages import pretty_json, sms_size
+from gateway.web.console.messages import Display, display
 from gateway.web.console.visit import indented
 
 # Nothing hidden, and nothing above the folder.
@@ -76,11 +77,7 @@ class Rendering(Struct):
     problems: list[TemplateProblem]
     examples: list[Example] | None = None
     trouble: str = ""  # with the values that the author typed
-    email: RenderedEmail | None = None
-    sms: str | None = None
-    sms_size: str = ""
-    chat: str | None = None
-    webhook: str | None = None
+    views: dict[str, Display] = {}
 
 
 def files_to_edit(folder: Files, code: str) -> dict[str, str]:
@@ -104,7 +101,5 @@ def render(draft: Draft, code: str, problems: list[TemplateProblem]) -> Renderin
         rendering.trouble = refusal.detail
         return rendering
     rendering.trouble = result.errors[0].cause if result.errors else ""
-    rendering.email, rendering.sms, rendering.chat = result.email, result.sms, result.chat
-    rendering.sms_size = sms_size(result.sms) if result.sms else ""
-    rendering.webhook = result.webhook and pretty_json(result.webhook)
+    rendering.views = {name: display(VIEWS[name], rendered) for name, rendered in result.views.items()}
     return rendering

@@ -14,9 +14,9 @@ from starlette.responses import Response
 from channels.contract import CHANNELS
 from gateway.common import jsoncodec
 from gateway.intake import Intake, Submission
-from gateway.model.problems import Refused
+from gateway.kinds import FILES
+from gateway.model.problems import Refused, checked
 from gateway.model.requests import NotifyRequest, Recipient
-from gateway.people.recipients import checked
 from gateway.rendering.files import Files
 from gateway.rendering.locales import normalize_locale
 from gateway.telemetry import logs
@@ -24,7 +24,6 @@ from gateway.templating import Catalogue, read_folder
 from gateway.templating.authoring.scaffold import new_template, new_translation
 from gateway.templating.catalogue import CODE, CODE_RULE
 from gateway.templating.spec import SPEC
-from gateway.templating.template import CHAT, MARKUP, SMS, SUBJECT, TEXT, WEBHOOK
 from gateway.web.console import drafts, saving
 from gateway.web.console.drafts import Draft
 from gateway.web.console.review import review_draft, review_save
@@ -34,15 +33,7 @@ from gateway.web.wire import body_of, parse, reply
 T = TypeVar("T")
 _MAX_DRAFT_BYTES = 8_000_000
 # What an author sees on a file's tab, in the order of the tabs.
-_LABELS = {
-    SUBJECT: "Subject",
-    **dict.fromkeys(MARKUP, "Email"),
-    TEXT: "Plain text",
-    SMS: "SMS",
-    CHAT: "Chat",
-    WEBHOOK: "Webhook",
-    SPEC: "Settings",
-}
+_LABELS = {name: part.label for name, (_, part) in FILES.items()} | {SPEC: "Settings"}
 # One thread, so that however many authors there are, the event loop competes with only one of them.
 _thread = ThreadPoolExecutor(1, "console")
 
@@ -112,7 +103,7 @@ def _editor(visit: Visit, code: str, saved: Files, added: Files) -> Response:
 async def _promised(visit: Visit, code: str) -> Catalogue:
     """What callers may rely on: all that is in service, but for a template made here that none has sent yet."""
     current = visit.gateway.library.current
-    drafted, tested, accepted = await visit.gateway.store.health.counts_for(code, "drafted", "tested", "accepted")
+    drafted, tested, accepted = await visit.gateway.store.figures.counts_for(code, "drafted", "tested", "accepted")
     if not drafted or accepted > tested:
         return current
     return Catalogue({each: template for each, template in current.templates.items() if each != code})
@@ -147,7 +138,7 @@ async def save(visit: Visit) -> Response:
         return reply({"problems": problems})
     logs.event("info", "template saved", key=visit.caller.name, files=sorted(edits))
     if code not in before.templates and code not in library.broken_codes:
-        await visit.gateway.store.health.count(f"drafted|{code}", 1)
+        await visit.gateway.store.figures.count(f"drafted|{code}", 1)
     await library.reload()
     in_service = library.current is not before and code in library.current.templates
     return reply({"versions": versions, "held_up_by": [] if in_service else library.rejected[:3]})
@@ -159,10 +150,10 @@ async def send_test(visit: Visit) -> Response:
     template, to = await _aside(lambda: draft.template(code)), draft.to.strip()
     library = copy.copy(gateway.library)
     library.current = Catalogue({code: template})
-    intake = Intake(gateway.settings, gateway.store, library, gateway.links, gateway.directory)
+    intake = Intake(gateway.settings, gateway.store, library, gateway.links, gateway.directory, gateway.tenants)
     field = "webhook" if "://" in to else "email" if "@" in to else "phone"
     recipient = Recipient(**{field: to, "locale": draft.locale})
     request = NotifyRequest(code, Raw(jsoncodec.encode(draft.parameters(template))), recipient)
     accepted = await intake.accept(replace(visit.caller, report_to=""), Submission(request))
-    await gateway.store.health.count(f"tested|{code}", 1)
+    await gateway.store.figures.count(f"tested|{code}", 1)
     return reply({"address": link(f"/deliveries/{accepted.id}")})

@@ -35,7 +35,7 @@ _HEADERS = {
 
 def route(method: str, path: str, handler: Handler, needs: Needs) -> Route:
     async def endpoint(request: Request) -> Response:
-        visit = Visit(request, services(request), request.app.state.keys)
+        visit = Visit(request, services(request))
         try:
             await _admit(visit, needs)
             response = await handler(visit)

@@ -2,7 +2,8 @@
 
 from starlette.responses import Response
 
-from channels.contract import CHANNELS
+from gateway.history.showing import shown
+from gateway.model.callers import EVERY_TENANT
 from gateway.model.digests import digest
 from gateway.store.log import Criteria
 from gateway.web.console.messages import as_sent
@@ -13,14 +14,20 @@ PAGE = 25
 
 async def show(visit: Visit) -> Response:
     gateway, query = visit.gateway, visit.query
-    records, older = await gateway.store.log.search(Criteria(status="captured"), PAGE, cursor=query.get("cursor"))
+    records, older = await gateway.store.log.search(
+        Criteria([EVERY_TENANT], status="captured"), PAGE, cursor=query.get("cursor")
+    )
     stamp = digest(" ".join(record.id for record in records))
     if query.get("seen") == stamp:
         return Response(status_code=204)  # an open page asks every second, and rendering is the costly part
-    listed = list(zip([record.shown() for record in records], await as_sent(gateway, records), strict=True))
+    listed = list(zip([shown(record) for record in records], await as_sent(gateway, records), strict=True))
     opened = next((each for each in listed if each[0].id == query.get("id", each[0].id)), None)
     if "id" in query and not opened:
         record = (await gateway.history.records(visit.caller, query["id"]))[0]
-        opened = record.shown(), (await as_sent(gateway, [record]))[0]
-    capturing = [name for name in CHANNELS if gateway.settings.channel(name).providers[0].adapter == "capture"]
+        opened = shown(record), (await as_sent(gateway, [record]))[0]
+    capturing = any(
+        each.accounts[0].adapter == "capture"
+        for channel in gateway.settings.channels.values()
+        for each in channel.all_providers
+    )
     return visit.page("inbox", listed=listed, opened=opened, older=older, stamp=stamp, capturing=capturing)

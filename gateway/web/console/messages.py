@@ -6,93 +6,91 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 from starlette.responses import HTMLResponse, Response
 
-from channels.sms.segments import measure
-from gateway.delivery.messages import Content, outcome_report
-from gateway.model.parcels import Envelope
+from gateway.delivery.messages import REPORT, Content
+from gateway.kinds import KINDS
+from gateway.kinds.contract import Rendered, View
+from gateway.model.ids import id_time
+from gateway.model.parcels import Envelope, decode_target
 from gateway.rendering.body import Scope
 from gateway.rendering.errors import RenderError
 from gateway.rendering.values import MASK
-from gateway.store.log import Record
-from gateway.store.records import id_time
-from gateway.templating import RenderedEmail, Template
+from gateway.store.wire import Record
+from gateway.templating import Template
 from gateway.web.console.visit import Visit, counted
 from gateway.web.services import Services
 
 _template_in = lru_cache(64)(Template.from_bundle)
 
 
+class Display(Struct):
+    """One view of a message. Only a mail has a subject and HTML."""
+
+    shape: str
+    text: str
+    subject: str = ""
+    html: str | None = None
+    remark: str = ""
+
+
 @dataclass(slots=True)
 class Message:
-    """`missing` says why there is nothing to show."""
+    """Without a `display`, `missing` says why there is nothing to show."""
 
-    email: RenderedEmail | None = None
-    text: str = ""  # of an SMS, a chat message or a webhook
-    remark: str = ""
+    display: Display | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     envelope: Envelope = field(default_factory=Envelope)
     has_secrets: bool = False
     missing: str = ""
 
 
+def display(view: View, rendered: Rendered) -> Display:
+    if not isinstance(rendered, str):
+        return Display(view.shape, rendered.text, rendered.subject, rendered.html)
+    remark = f"{counted(len(rendered), 'character')} · {view.measure(rendered)}" if view.measure else ""
+    return Display(view.shape, msgspec.json.format(rendered) if view.shape == "json" else rendered, remark=remark)
+
+
 async def as_sent(gateway: Services, records: list[Record]) -> list[Message]:
     store = gateway.store
     contents = [await store.log.content(record.id.partition("-")[0]) for record in records]
-    bundles: dict[str, bytes] = {}
-    for version in {record.head.template for record in records} - {""}:
+    blobs: dict[str, bytes] = {}
+    for name in {name for record in records for name in (record.head.template, record.head.profile)} - {""}:
         try:
-            bundles[version] = await store.lanes.blob(version)
+            blobs[name] = await store.lanes.blob(name)
         except LookupError:
             continue  # `retention` ended while this page was being made
 
     def render_all() -> list[Message]:
-        return [_message(gateway, r, bundles, *content) for r, content in zip(records, contents, strict=True)]
+        return [_message(gateway, r, blobs, *content) for r, content in zip(records, contents, strict=True)]
 
     return await asyncio.to_thread(render_all)
 
 
 def _message(
-    gateway: Services, record: Record, bundles: dict[str, bytes], public: bytes | None, envelope: bytes | None
+    gateway: Services, record: Record, blobs: dict[str, bytes], public: bytes | None, envelope: bytes | None
 ) -> Message:
-    head, target = record.head, record.target
+    head, target = record.head, decode_target(record.delivery.target)
     if target.kind == "erased" or public is None:
         return Message(missing="Its content was erased, at the request of a recipient.")
-    content, created = Content.read(public, None, envelope), id_time(record.id) / 1000
-    if not head.template:
-        report = outcome_report(head.code, Scope(content.parameters, {}, None, created))
-        return Message(text=pretty_json(report), parameters=content.parameters)
-    if head.template not in bundles:
+    if head.template and head.template not in blobs:
         return Message(missing="Its template is no longer kept.")
-    template = _template_in(bundles[head.template])
-    message = Message(parameters=template.masked(content.parameters), envelope=content.envelope)
-    message.has_secrets = bool(template.secret_names)
+    content = Content.read(public, None, envelope, blobs.get(head.profile))
+    template = _template_in(blobs[head.template]) if head.template else REPORT
+    message = Message(None, template.masked(content.parameters), content.envelope, bool(template.secret_names))
     # The real link would let a key that may only look unsubscribe the recipient.
-    scope = Scope(message.parameters, target.person, MASK if head.category else None, created)
-    endpoint = gateway.settings.webhook.endpoints.get(target.address) if target.kind == "endpoint" else None
+    link, tenant = MASK if head.category else None, content.profile.for_templates(head.tenant)
+    scope = Scope(message.parameters, target.person, link, id_time(record.id) / 1000, tenant)
+    view = KINDS[record.delivery.channel].view_of(target, gateway.settings)
     try:
-        if record.delivery.channel == "email":
-            message.email = template.email(scope)
-        elif record.delivery.channel == "sms":
-            message.text = template.sms(scope)
-            message.remark = "" if message.has_secrets else sms_size(message.text)
-        elif endpoint and endpoint.format != "json":
-            message.text = template.chat(scope)
-        else:
-            message.text = pretty_json(template.webhook(scope))
+        message.display = display(view, view.render(template, scope))
     except RenderError as error:
         message.missing = f"It cannot be shown with its secrets masked: {error.cause}"
+    if message.display and message.has_secrets:
+        message.display.remark = ""  # it would measure the masks
     return message
-
-
-def pretty_json(body: bytes | str) -> str:
-    return msgspec.json.format(body if isinstance(body, str) else body.decode())
-
-
-def sms_size(text: str) -> str:
-    size = measure(text)
-    why = f", because of “{size.forced_by}”" if size.forced_by else ""
-    return f"{counted(len(text), 'character')} · {counted(size.segments, 'segment')} · {size.encoding}{why}"
 
 
 async def frame(visit: Visit) -> Response:

@@ -38,7 +38,7 @@ def chart(by_hour: dict[int, dict[str, int]]) -> Chart:
 
 async def show(visit: Visit) -> Response:
     gateway = visit.gateway
-    by_hour = await gateway.store.health.outcomes_by_hour()
+    by_hour = await gateway.store.figures.outcomes_by_hour()
     totals = sum(map(Counter, by_hour.values()), Counter[str]())
     return visit.page(
         "overview",

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from gateway.kinds import KINDS, VIEWS
 from gateway.model.callers import Caller
 from gateway.web.console.sessions import COOKIE, Sessions, csrf_token
 from gateway.web.keys import Keys
@@ -20,7 +21,8 @@ from gateway.web.services import Services
 
 ROOT = "/console"
 STATIC = Path(__file__).with_name("static")
-NOBODY = Caller("", "", "")
+NOBODY = Caller("", "", None, frozenset())
+_TENANTS_SUGGESTED = 200
 _NOTICE_COOKIE = "gateway_notice"
 
 
@@ -28,9 +30,12 @@ _NOTICE_COOKIE = "gateway_notice"
 class Visit:
     request: Request
     gateway: Services
-    keys: Keys
     caller: Caller = NOBODY
     form: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def keys(self) -> Keys:
+        return self.gateway.keys
 
     @property
     def sessions(self) -> Sessions:
@@ -56,6 +61,16 @@ class Visit:
     def query(self) -> dict[str, str]:
         """Without the fields that a form left blank."""
         return {name: value.strip() for name, value in self.request.query_params.items() if value.strip()}
+
+    async def tenants(self) -> list[str]:
+        """Some to suggest; none for a gateway that serves only one."""
+        callers = [key.caller(name) for name, key in self.gateway.settings.keys.items()]
+        names = {each for caller in callers for each in caller.tenants or filter(None, [caller.own_tenant])}
+        names.update(await self.gateway.store.profiles.tenants("", _TENANTS_SUGGESTED))
+        has_many = len(names | {self.caller.tenant}) > 1 or any(
+            key.tenants for key in self.gateway.settings.keys.values()
+        )
+        return sorted(names)[:_TENANTS_SUGGESTED] if has_many else []
 
     def page(self, name: str, status: int = 200, **shown: Any) -> Response:
         notice = "" if self.is_from_script else unquote(self.request.cookies.get(_NOTICE_COOKIE, ""))
@@ -109,6 +124,6 @@ def _pages() -> Environment:
         auto_reload=False,
     )
     pages.policies["json.dumps_kwargs"] = {}  # `tojson` keeps the order of keys
-    pages.globals.update(link=link, asset=_asset)
+    pages.globals.update(link=link, asset=_asset, kinds=KINDS, views=VIEWS)
     pages.filters.update(counted=counted, duration=_duration, indented=indented, number="{:,}".format)
     return pages

@@ -2,11 +2,13 @@
 
 from fastapi import APIRouter, Request, Response
 
+from gateway.health.checks import Readiness
 from gateway.health.metrics import exposition
-from gateway.health.readiness import Readiness
-from gateway.web.keys import WATCH, admit
+from gateway.model.fields import Strict
+from gateway.web.context import key_of, services
+from gateway.web.keys import WATCH
 from gateway.web.openapi import content, describe
-from gateway.web.wire import reply
+from gateway.web.wire import query, reply
 
 router = APIRouter(tags=["Operations"])
 
@@ -22,14 +24,15 @@ async def liveness() -> Response:
 @router.get("/readyz", **describe(Readiness, other_replies={503: content(Readiness)}, keyed=False))
 async def readiness(request: Request) -> Response:
     """Whether a 202 would mean what it promises; 503, with the same body, if not. Each detail says what to change."""
-    verdict: Readiness = (await request.app.state.inspector.inspect()).readiness
+    verdict: Readiness = (await services(request).inspector.inspect()).readiness
     return reply(verdict, 503 if verdict.status == "fail" else 200)
 
 
-@router.get("/metrics", **describe(other_replies={200: content(str, "text/plain")}))
+@router.get("/metrics", **describe(query=Strict, other_replies={200: content(str, "text/plain")}))
 async def metrics(request: Request) -> Response:
     """Prometheus metrics. Every process reports the same totals, so aggregate with `max`."""
-    admit(request, WATCH)
-    findings = await request.app.state.inspector.inspect()
-    counts = await request.app.state.store.health.counts() if findings.state else {}
+    key_of(request, WATCH)
+    query(request, Strict)
+    findings = await services(request).inspector.inspect()
+    counts = await services(request).store.figures.counts() if findings.state else {}
     return Response(exposition(findings, counts), media_type="text/plain; version=0.0.4")

@@ -2,10 +2,9 @@
 
 from fastapi import APIRouter, Request, Response
 
-from channels.contract import Callback, Channel, Consent, ReceivesReceipts
-from channels.errors import DeliveryError, Unverified
+from channels.contract import Channel
 from gateway.model.problems import Refused
-from gateway.telemetry.outcomes import log_closed
+from gateway.settings import Provider
 from gateway.web.context import services
 from gateway.web.openapi import describe
 from gateway.web.wire import body_of
@@ -18,26 +17,19 @@ _MOST_BYTES = 512 * 1024
 @router.post("/receipts/{channel}", **describe(status=204, errors=(403, 413, 422, 503), keyed=False))
 async def take_receipts(request: Request, channel: Channel) -> Response:
     """Where Twilio, Vonage and Amazon SNS report what became of a message, and pass on STOP and START."""
-    gateway, query = services(request), request.scope["query_string"].decode("latin-1")
-    # What was signed is the address that the provider called, not what a proxy made of it.
-    url = f"{gateway.settings.public_url or ''}/receipts/{channel}" + (f"?{query}" if query else "")
-    callback = Callback(url, dict(request.headers), await body_of(request, _MOST_BYTES))
-    doubts = []
-    for route in gateway.routes[channel]:
-        if not isinstance(route.adapter, ReceivesReceipts):
-            continue
-        try:
-            reports = await route.adapter.receipts(callback)
-        except Unverified as doubt:
-            doubts.append(str(doubt))
-            continue
-        except DeliveryError:
-            raise Refused(503, "the signature cannot be checked just now") from None
-        for report in reports:
-            if isinstance(report, Consent):
-                await gateway.privacy.record_consent(report, gateway.tenants)
-            else:
-                log_closed(await gateway.store.log.record_receipt(channel, route.name, report))
-        return Response(status_code=204)
-    why = "; ".join(doubts) or "its adapter takes no receipts"
-    raise Refused(403, f"no provider of {channel} signed this for {url.partition('?')[0]}: {why}")
+    return await _take(request, services(request).settings.channels[channel])
+
+
+@router.get("/receipts/{channel}/{provider}", include_in_schema=False)
+@router.post("/receipts/{channel}/{provider}", **describe(status=204, errors=(403, 404, 413, 422, 503), keyed=False))
+async def take_named_receipts(request: Request, channel: Channel, provider: str) -> Response:
+    """The same for a named provider."""
+    if not (named := services(request).settings.channels[channel].providers.get(provider)):
+        raise Refused(404, f"{channel} has no provider of this name")
+    return await _take(request, named)
+
+
+async def _take(request: Request, provider: Provider) -> Response:
+    query, body = request.scope["query_string"].decode("latin-1"), await body_of(request, _MOST_BYTES)
+    await services(request).receipts.take(provider, query, dict(request.headers), body)
+    return Response(status_code=204)

@@ -31,9 +31,9 @@ async def unsubscribe(request: Request, token: str) -> Response:
     if request.method == "POST":
         # Mail providers post in either form encoding; anything but our own button's body means unsubscribe.
         wants_back = await body_of(request, 16 * 1024) == _OPT_IN.encode()
-        await (gateway.privacy.opt_in if wants_back else gateway.privacy.opt_out)(opt_out)
+        await (gateway.suppressions.opt_in if wants_back else gateway.suppressions.opt_out)(opt_out)
     kind = f"“{opt_out.category}” messages"
-    if await gateway.privacy.has_opted_out(opt_out):
+    if await gateway.suppressions.has_opted_out(opt_out):
         text = f"You will get no more {kind}. Essential ones, such as password resets, still reach you."
         return _page("You are unsubscribed", text, ("subscribe", "Subscribe again"))
     title = "You are subscribed again" if request.method == "POST" else "Unsubscribe?"

@@ -3,7 +3,7 @@
 
 const { code, address, saved, added, versions, labels } = JSON.parse($("#opened").textContent);
 const SPEC = `${code}/notification.toml`;
-const CHANNELS = ["email", "sms", "chat", "webhook"];
+const CHANNELS = $$("[data-pane]").map((pane) => pane.dataset.pane);
 const names = Object.keys(labels);
 const files = { ...saved, ...added };
 const values = {};
@@ -133,15 +133,17 @@ function showChannel(wanted) {
 }
 
 function showRendering(rendering) {
-  const rendered = CHANNELS.filter((each) => rendering[each]);
+  const views = rendering.views ?? {};
+  const rendered = CHANNELS.filter((each) => views[each]);
   Object.assign($("#trouble"), { hidden: !rendering.trouble, textContent: rendering.trouble });
   $("#preview").classList.toggle("stale", Boolean(rendering.trouble));
   if (rendering.trouble && $("[data-pane]:not([hidden])")) return; // the last good preview stays, dimmed
   for (const button of $$("[data-channel]")) button.hidden = !rendered.includes(button.dataset.channel);
   showChannel(rendered.includes(channel) ? channel : rendered[0]);
-  const parts = { ...rendering, ...rendering.email };
-  for (const part of $$("[data-part]")) part.textContent = parts[part.dataset.part] ?? "";
+  const viewAround = (inner) => views[inner.closest("[data-pane]").dataset.pane] ?? {};
+  for (const part of $$("[data-part]")) part.textContent = viewAround(part)[part.dataset.part] ?? "";
   const [mail, frame] = [$(".mail"), $("iframe")];
+  const parts = viewAround(mail);
   if (Boolean(parts.html) !== Boolean(frame.dataset.html)) showView(mail, parts.html ? "html" : "text");
   for (const button of $$("[data-show]:not([data-show=text])")) button.hidden = !parts.html;
   frame.dataset.html = parts.html ?? "";

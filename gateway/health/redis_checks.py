@@ -1,0 +1,79 @@
+"""Whether Redis would keep what it is given."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Any
+
+from redis.exceptions import AuthenticationError, OutOfMemoryError, ReadOnlyError, RedisError, ResponseError
+
+from gateway.health.checks import Check
+from gateway.settings import Settings
+from gateway.store import Store
+from gateway.store.wire import State
+
+LONGEST_WAIT = 2.0
+NEARLY_FULL = 0.75
+
+
+class RedisWatch:
+    """It remembers what Redis had, so that it can tell a loss from a lack."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._was_durable = self._had_replica = False
+        self._asking: asyncio.Task[tuple[list[Check], State | None]] | None = None
+
+    async def look(self, settings: Settings, required: bool) -> tuple[list[Check], State | None]:
+        """`required` is whether anything must be delivered. Probes that arrive together share one look."""
+        if not self._asking or self._asking.done():
+            self._asking = asyncio.create_task(self._look(settings, required))
+        return await asyncio.shield(self._asking)
+
+    async def _look(self, settings: Settings, required: bool) -> tuple[list[Check], State | None]:
+        providers = [each.key for channel in settings.channels.values() for each in channel.all_providers]
+        try:
+            async with asyncio.timeout(LONGEST_WAIT):
+                info, state = await self._store.figures.server(), await self._store.figures.state(providers)
+        except (RedisError, TimeoutError) as error:
+            return [Check("redis", "fail", _why_unusable(error))], None
+        return list(self._faults(settings, info, state, required)) or [Check("redis", "pass", "Takes writes.")], state
+
+    def _faults(self, settings: Settings, info: dict[str, Any], state: State, required: bool) -> Iterator[Check]:
+        has_replica = info.get("connected_slaves", 0) > 0
+        durable = has_replica or bool(info.get("aof_enabled"))
+        self._was_durable |= durable
+        self._had_replica |= has_replica
+        if required and info.get("maxmemory") and (policy_name := info.get("maxmemory_policy")) != "noeviction":
+            detail = f"Redis may evict queued work ({policy_name}). Set its maxmemory-policy to noeviction."
+            yield Check("redis.eviction", "fail", detail)
+        if self._had_replica and not has_replica:
+            yield Check(
+                "redis.replica", "warn", "Redis has lost its replica, so a failover would lose work. Restore it."
+            )
+        elif required and not durable and not settings.allow_volatile_redis:
+            detail = (
+                "Redis has neither AOF nor a replica, so a restart loses accepted notifications. "
+                "Set `appendonly yes`, add a replica, or accept that with allow_volatile_redis = true."
+            )
+            yield Check("redis.persistence", "warn" if self._was_durable else "fail", detail)
+        if state.memory_share >= NEARLY_FULL:
+            detail = f"Redis is {state.memory_share:.0%} full; intake stops at 85%. Raise maxmemory, or add workers."
+            yield Check("redis.memory", "warn", detail)
+        if self._store.upgrade.is_slow:
+            detail = (
+                "What an earlier release stored is being upgraded. Sending goes on; searches answer 503 until then."
+            )
+            yield Check("redis.upgrade", "warn", detail)
+
+
+def _why_unusable(error: Exception) -> str:
+    """Never the error's own text: the probe needs no key, and that may name hosts."""
+    if isinstance(error, AuthenticationError):
+        return "Redis refuses our password. Correct it in redis_url."
+    if isinstance(error, OutOfMemoryError):
+        return "Redis is full and takes no writes. Raise its maxmemory; workers go on draining the backlog."
+    if isinstance(error, ReadOnlyError):
+        return "Redis is a read-only replica. Point redis_url at the master."
+    if isinstance(error, ResponseError):
+        return "Redis refuses our commands. It needs version 7 or later, no cluster, scripts allowed and free disk."
+    return "Redis cannot be reached, or does not answer. Start it, or correct redis_url."

@@ -1,0 +1,116 @@
+"""People's say in what we send: suppressions, opt-outs, and STOP."""
+
+import re
+from collections.abc import AsyncIterator, Collection, Iterator
+
+from channels.contract import Consent
+from gateway.model.callers import EVERY_TENANT
+from gateway.model.digests import address_digest
+from gateway.model.fields import moment
+from gateway.model.parcels import decode_target
+from gateway.model.people import Suppression, SuppressionPage
+from gateway.model.problems import Refused
+from gateway.people.links import OptOut
+from gateway.people.recipients import read_address
+from gateway.settings import ChannelSettings, Provider
+from gateway.store import Store
+from gateway.store.log import Criteria
+from gateway.store.records import Suppressed
+
+Seen = Collection[str] | None  # the tenants whose rows a caller may see; None is all
+_DIGEST = re.compile(r"[0-9a-f]{24}")
+_CURSOR = re.compile(r"([0-9]{1,19})-(.*)")
+
+
+class Suppressions:
+    def __init__(self, store: Store) -> None:
+        self._stored, self._log = store.suppressions, store.log
+
+    async def add(self, tenant: str, text: str, category: str | None) -> list[Suppression]:
+        """`tenant` may be EVERY_TENANT, here and in `lift`."""
+        address = read_address(text, "/address")
+        await self._stored.add([tenant], address_digest(address), address, category or "", "manual")
+        return await self.find(None if tenant == EVERY_TENANT else [tenant], address)
+
+    async def lift(self, tenant: str, address_or_digest: str, category: str | None) -> None:
+        await self._stored.lift([tenant], _digest_of(address_or_digest), category or "", exempt=True)
+
+    async def find(self, seen: Seen, address_or_digest: str) -> list[Suppression]:
+        digest, rows = _digest_of(address_or_digest), list[Suppression]()
+        async for tenants in self._holders(seen, ""):
+            for holder, entry in (await self._stored.find(tenants, digest)).items():
+                rows += _rows(holder, digest, entry, seen)
+        return rows
+
+    async def page(self, seen: Seen, cursor: str | None, about: int) -> SuppressionPage:
+        """Tenant by tenant, in no order within one."""
+        if not (place := _CURSOR.fullmatch(cursor or "0-")):
+            raise Refused(422, "pass `next` of the page before", "/cursor")
+        scan, rows = int(place[1]), list[Suppression]()
+        async for tenants in self._holders(seen, place[2]):
+            for holder in tenants:
+                scan = scan if holder == place[2] else 0
+                while len(rows) < about:
+                    scan, found = await self._stored.scan(holder, scan, about)
+                    rows += [row for digest, entry in found.items() for row in _rows(holder, digest, entry, seen)]
+                    if scan == 0:
+                        break
+                else:
+                    return _newest_first(rows, f"{scan}-{holder}")
+        return _newest_first(rows, None)
+
+    async def has_opted_out(self, opt_out: OptOut) -> bool:
+        found = await self._stored.find([opt_out.tenant], opt_out.digest)
+        return any(opt_out.category in entry.blocks for entry in found.values())
+
+    async def opt_out(self, opt_out: OptOut) -> None:
+        # The link holds only a digest; the log knows the address, unless it has been erased.
+        records, _ = await self._log.search(Criteria([opt_out.tenant], person=opt_out.digest), 10)
+        addresses = (decode_target(record.delivery.target).address for record in records)
+        address = next((each for each in addresses if address_digest(each) == opt_out.digest), "")
+        await self._stored.add([opt_out.tenant], opt_out.digest, address, opt_out.category, "unsubscribed")
+
+    async def opt_in(self, opt_out: OptOut) -> None:
+        await self._stored.lift([opt_out.tenant], opt_out.digest, opt_out.category)
+
+    async def record_consent(self, consent: Consent, provider: Provider, channel: ChannelSettings) -> None:
+        """STOP and START name no tenant. They are said to a provider's number, and so to all who may send from it."""
+        digest, own = address_digest(consent.phone), sorted(provider.tenants or ())
+        if not consent.given:
+            await self._stored.add(own or [EVERY_TENANT], digest, consent.phone, "", "stop", unasked=True)
+        elif own:
+            await self._stored.lift(own, digest, "", only_reason="stop", exempt=True)
+        else:
+            # A tenant with a provider of its own may have been told STOP there.
+            apart = {tenant for each in channel.providers.values() for tenant in each.tenants or ()}
+            async for tenants in self._stored.tenants():
+                await self._stored.lift([each for each in tenants if each not in apart], digest, "", only_reason="stop")
+
+    async def _holders(self, seen: Seen, first: str) -> AsyncIterator[list[str]]:
+        """The tenants, from `first` on, under which the rows that these tenants see are stored."""
+        if seen is None:
+            async for tenants in self._stored.tenants(first):
+                yield tenants
+        else:
+            yield sorted(each for each in {EVERY_TENANT, *seen} if each >= first)
+
+
+def _digest_of(address_or_digest: str) -> str:
+    if _DIGEST.fullmatch(address_or_digest):
+        return address_or_digest
+    return address_digest(read_address(address_or_digest, "/address"))
+
+
+def _rows(holder: str, digest: str, entry: Suppressed, seen: Seen) -> Iterator[Suppression]:
+    """To whoever sees only some tenants, a block that holds for every tenant is a row of each of theirs."""
+    is_shared = holder == EVERY_TENANT and seen is not None
+    for category, block in entry.blocks.items():
+        for tenant in sorted(set(seen or ()).difference(block.lifted_by)) if is_shared else [holder]:
+            address = entry.address if not is_shared or tenant in entry.known_to else ""
+            yield Suppression(
+                tenant, address or None, digest, category or None, block.reason, block.detail or None, moment(block.at)
+            )
+
+
+def _newest_first(rows: list[Suppression], cursor: str | None) -> SuppressionPage:
+    return SuppressionPage(sorted(rows, key=lambda row: row.at, reverse=True), cursor)

@@ -1,0 +1,121 @@
+-- Claiming due deliveries. A channel's providers take turns, a provider's destinations do, and within a priority
+-- a destination's tenants do: whoever was served and still has due work goes to the back of the line.
+-- Each `claim_from` function returns when what it was given next has work.
+local LEASE_ENDS = string.format('%d', now + input.lease_ms)
+-- How many more tenants than could be served are looked at, since some may turn out to have nothing to send.
+local SPARE_TURNS = 16
+local NONE = {}
+
+local claims, content_sent, profiles = {}, {}, {}
+
+local function claim(lane, id, limits)
+  local r, is_newer = load(id)
+  if is_newer then return call('ZADD', lane, LEASE_ENDS, id) end
+  if not r then return call('ZREM', lane, id) end
+  if not passes_gate(r) then return end
+  local head, d = r.head, r.d
+  d[D_LEASE] = input.lease
+  call('HSET', r.key, r.number, pack(d))
+  call('ZADD', lane, LEASE_ENDS, id)
+  -- What deliveries share travels once.
+  local content = not content_sent[r.key] and call('HMGET', r.key, 'p', 'x', 'e') or NONE
+  content_sent[r.key] = true
+  local version, destination = head[H_PROFILE], d[D_DESTINATION]
+  if version ~= '' and not profiles[version] then profiles[version] = call('HGET', P .. 'blob:' .. version, 'content') end
+  local avoids = healths[destination] and failover_goes_first(destination, limits, d[D_FAILURES])
+  claims[#claims + 1] = new.Claim({
+    id = id, notification = r.notification, tenant = head[H_TENANT], code = head[H_CODE], template = head[H_TEMPLATE],
+    profile = version, category = head[H_CATEGORY], due = d[D_DUE], destination = destination,
+    failures = d[D_FAILURES], failover_first = avoids, target = d[D_TARGET], secrets = d[D_SECRETS], content = content,
+  })
+end
+
+local function claim_from_lane(lane, tenant, wanted, limits, probing)
+  local rate, before = tonumber(call('HGET', P .. 'tenant:' .. tenant, 'rate')) or 0, #claims
+  local bucket = rate > 0 and open_bucket(P .. 'rate:' .. input.channel .. ':' .. tenant, rate)
+  if bucket then wanted = math.min(wanted, math.floor(bucket.tokens)) end
+  -- A probe takes the newest: the likeliest to differ from those that failed, and to be urgent.
+  local due = probing and call('ZRANGE', lane, NOW, '-inf', 'BYSCORE', 'REV', 'LIMIT', '0', wanted + 1)
+    or call('ZRANGE', lane, '-inf', NOW, 'BYSCORE', 'LIMIT', '0', wanted + 1)
+  for position = 1, math.min(#due, wanted) do claim(lane, due[position], limits) end
+  local next_due = due[wanted + 1] and now or first_score(lane)
+  return bucket and math.max(next_due, take_tokens(bucket, #claims - before)) or next_due
+end
+
+local function claim_from_tenants(destination, priority, limit, limits, probing)
+  local key, wanted = turns_key(destination, priority), limit - #claims
+  local line = call('ZRANGE', key, '0', wanted + SPARE_TURNS, 'WITHSCORES')
+  local waiting, served, scores, next_due = 0, 0, {}, math.huge
+  while waiting < wanted + SPARE_TURNS and (tonumber(line[2 * waiting + 2]) or math.huge) <= instant do waiting = waiting + 1 end
+  while served < waiting and #claims < limit do
+    local tenant, share = line[2 * served + 1], math.ceil((limit - #claims) / (waiting - served))
+    local due = claim_from_lane(lane_key(destination, priority, tenant), tenant, share, limits, probing)
+    if due == math.huge then
+      call('ZREM', key, tenant)
+    else
+      scores[#scores + 1] = as_score(due)
+      scores[#scores + 1] = tenant
+    end
+    served, next_due = served + 1, math.min(next_due, due)
+  end
+  call_with('ZADD', key, scores)
+  return math.min(next_due, tonumber(line[2 * served + 2]) or math.huge)
+end
+
+local function claim_from_destination(destination, free, limits)
+  local health, before, next_due = health_of(destination), #claims, math.huge
+  local pause_ends = health and health[HEALTH_PAUSE_ENDS] or 0
+  if pause_ends > now then return pause_ends end
+  local limit = before + (pause_ends > 0 and 1 or free)
+  for _, priority in ipairs(PRIORITIES) do
+    next_due = math.min(next_due, claim_from_tenants(destination, priority, limit, limits, pause_ends > 0))
+    if next_due <= instant then break end -- or what is less urgent would overtake it
+  end
+  if pause_ends > 0 and #claims > before then changed_healths[destination] = limits end -- pauses it again
+  return next_due
+end
+
+local function requeue(key, member, due)
+  if due == math.huge then call('ZREM', key, member) else call('ZADD', key, as_score(due), member) end
+end
+
+-- Also returns when it next has work at a destination where this worker has a free slot.
+local function claim_from_provider(provider, limits)
+  local key, busy, slots = destinations_key(provider), input.busy[provider] or {}, limits[L_CONCURRENCY]
+  local bucket = limits[L_RATE] > 0 and open_bucket(P .. 'rate:' .. provider, limits[L_RATE])
+  local before, full = #claims, 0
+  local limit = bucket and math.min(input.room, before + math.floor(bucket.tokens)) or input.room
+  for _, count in pairs(busy) do full = full + (count >= slots and 1 or 0) end
+  local wanted = limit > before and limit - before + full or 0
+  for _, destination in ipairs(call('ZRANGE', key, '-inf', INSTANT, 'BYSCORE', 'LIMIT', '0', wanted)) do
+    local taken, claimed = busy[destination] or 0, #claims
+    if taken < slots and claimed < limit then
+      requeue(key, destination, claim_from_destination(destination, math.min(slots - taken, limit - claimed), limits))
+      busy[destination] = taken + #claims - claimed
+      full = full + (busy[destination] >= slots and 1 or 0)
+    end
+  end
+  local line, for_us = call('ZRANGE', key, '0', full, 'WITHSCORES'), math.huge
+  for position = #line - 1, 1, -2 do
+    if (busy[line[position]] or 0) < slots then for_us = tonumber(line[position + 1]) end
+  end
+  local paced = bucket and take_tokens(bucket, #claims - before) or 0
+  return math.max(tonumber(line[2]) or math.huge, paced), math.max(for_us, paced)
+end
+
+-- Returns when this worker could claim more, unless one of its sends ends first.
+local function claim_from_channel()
+  local key, soonest = providers_key(input.channel), math.huge
+  local line = call('ZRANGE', key, '0', '-1', 'WITHSCORES')
+  for position = 1, #line, 2 do
+    local provider, for_us = line[position], tonumber(line[position + 1])
+    local limits = input.providers[provider] -- none for a provider that this worker leaves to others
+    if limits and for_us <= instant and #claims < input.room then
+      local for_all
+      for_all, for_us = claim_from_provider(provider, limits)
+      requeue(key, provider, for_all)
+    end
+    if limits then soonest = math.min(soonest, for_us) end
+  end
+  return soonest
+end

@@ -1,0 +1,59 @@
+-- The one gate, which a due delivery passes at the moment of sending. A rule answers with nothing to let it go on,
+-- with 'wait' and a time, or with a closed status and a reason. The first that answers decides.
+local MOST_LAPSES = 10
+local LAPSED = 'The worker stopped answering with this in flight; the provider may have taken it.'
+
+local function lapsed_lease(r)
+  local d = r.d
+  if d[D_LEASE] == '' then return end
+  if is_just_back(P .. 'beat') then return 'wait', now + GRACE end
+  d[D_LEASE] = ''
+  add_attempt(r, new.StoredAttempt({ at = now, adapter = '', kind = 'uncertain', error = LAPSED, provider_id = '' }))
+  local lapses = 0
+  for _, attempt in ipairs(d[D_ATTEMPTS]) do lapses = lapses + (attempt[A_ERROR] == LAPSED and 1 or 0) end
+  if lapses % MOST_LAPSES == 0 then return 'failed', 'Ten workers died while sending it.' end
+end
+
+local function cancelled(r)
+  if r.d[D_STOP] then return 'cancelled', 'Cancelled during an attempt whose end is unknown.' end
+end
+
+local function expired(r)
+  if has_expired(r.head, now) then return 'expired', 'It expired before it could be sent.' end
+end
+
+local function suppressed(r)
+  local digest = r.d[D_PEOPLE][1]
+  local block = digest and block_on(r.head[H_TENANT], digest, '')
+  if block then return 'suppressed', 'The address is suppressed (' .. block[BLOCK_REASON] .. ').' end
+end
+
+-- An opt-out is the person's: one made by mail also stops the same category's SMS fallback.
+local function opted_out(r)
+  local tenant, category = r.head[H_TENANT], r.head[H_CATEGORY]
+  if category == '' then return end
+  for _, digest in ipairs(r.d[D_PEOPLE]) do
+    local person = load_person(tenant, digest)
+    if block_on(tenant, digest, category) or (person and holds(person[PERSON_OPT_OUTS], category)) then
+      return 'suppressed', 'The recipient opted out of ' .. category .. '.'
+    end
+  end
+end
+
+local RULES = { lapsed_lease, cancelled, expired, suppressed, opted_out }
+
+-- Whether it may be sent now. If not, it has been closed, or given a later time.
+local function passes_gate(r)
+  for position = 1, #RULES do
+    local answer, detail = RULES[position](r)
+    if answer == 'wait' then
+      put_in_lane(r, detail)
+      save(r)
+      return false
+    elseif answer then
+      close_unsent(r, answer, detail)
+      return false
+    end
+  end
+  return true
+end

@@ -1,0 +1,87 @@
+-- How each destination's accounts have answered lately, kept once for all workers. It decides two things: whether
+-- the failover goes first, and whether the breaker is open, so that the backlog keeps its retries and one probe goes
+-- out after each pause.
+local FAULTS_TO_OPEN, LONGEST_PAUSE = 5, 8000
+local FAULTS_TO_AVOID, AVOID_FOR = 3, 30000
+
+local healths, changed_healths = {}, {}
+
+-- False for a destination with no fault.
+local function health_of(destination)
+  if healths[destination] == nil then healths[destination] = load_packed('GET', P .. 'health:' .. destination) end
+  return healths[destination]
+end
+
+-- `verdicts` has an entry for each account: '' if it was not tried.
+local function note_verdicts(destination, verdicts, limits)
+  local health = health_of(destination)
+  if not health and verdicts[1] == 'up' then return end
+  health = health or new.DestinationHealth({ accounts = {} })
+  healths[destination], changed_healths[destination] = health, limits
+  local accounts = {}
+  for position = 1, limits[L_ACCOUNTS] do
+    local account, verdict = health[HEALTH_ACCOUNTS][position] or new.AccountHealth({ trouble = '' }), verdicts[position] or ''
+    if verdict == 'up' or verdict == 'erring' then
+      account = new.AccountHealth({ trouble = verdict == 'up' and '' or verdict, last = now })
+    elseif verdict ~= '' then
+      local faults = account[ACCOUNT_FAULTS]
+      account = new.AccountHealth({ trouble = verdict, faults = faults + 1, since = faults > 0 and account[ACCOUNT_SINCE] or now, last = now })
+    end
+    accounts[position] = account
+  end
+  health[HEALTH_ACCOUNTS] = accounts
+end
+
+-- When the next probe may go, if every account keeps failing; else 0.
+local function next_pause(health, limits)
+  local since, misconfigured = 0, false
+  for _, account in ipairs(health[HEALTH_ACCOUNTS]) do
+    if account[ACCOUNT_FAULTS] < FAULTS_TO_OPEN then return 0 end
+    since, misconfigured = math.max(since, account[ACCOUNT_SINCE]), misconfigured or account[ACCOUNT_TROUBLE] == 'misconfigured'
+  end
+  -- It is gone, not down: let its deliveries run out of retries and fail.
+  if not misconfigured and now - since >= limits[L_GONE_AFTER_MS] then return 0 end
+  return now + math.floor(math.min(math.max((now - since) / 2, 1000), LONGEST_PAUSE))
+end
+
+local function save_health(destination, limits)
+  local health, is_troubled = healths[destination], false
+  local paused_key, pause_ends = P .. 'paused:' .. provider_of(destination), next_pause(health, limits)
+  if pause_ends > 0 then
+    call('ZADD', paused_key, pause_ends, destination)
+    call('ZREMRANGEBYSCORE', paused_key, '-inf', now - PAUSE_COUNTS_FOR_MS)
+    call('PEXPIRE', paused_key, LONGEST_PAUSE + PAUSE_COUNTS_FOR_MS)
+  elseif health[HEALTH_PAUSE_ENDS] > 0 then
+    call('ZREM', paused_key, destination)
+    wake_destination(destination, now)
+  end
+  health[HEALTH_PAUSE_ENDS] = pause_ends
+  for _, account in ipairs(health[HEALTH_ACCOUNTS]) do is_troubled = is_troubled or account[ACCOUNT_TROUBLE] ~= '' end
+  if is_troubled then
+    call('SET', P .. 'health:' .. destination, pack(health), 'PX', limits[L_GONE_AFTER_MS] + 3600000)
+    if not is_callers(destination) then call('ZADD', P .. 'troubled', NOW, destination) end
+  else
+    call('DEL', P .. 'health:' .. destination)
+    call('ZREM', P .. 'troubled', destination)
+    healths[destination] = false
+  end
+end
+
+local function save_healths()
+  for destination, limits in pairs(changed_healths) do save_health(destination, limits) end
+  changed_healths = {}
+end
+
+-- An account that stalls would cost every message a whole time-out.
+local function failover_goes_first(destination, limits, failures)
+  local health = healths[destination]
+  local own, failover = health[HEALTH_ACCOUNTS][1], health[HEALTH_ACCOUNTS][2]
+  if not failover or own[ACCOUNT_FAULTS] == 0 then return false end
+  if failover[ACCOUNT_FAULTS] > 0 and failover[ACCOUNT_LAST] >= own[ACCOUNT_LAST] then return false end
+  -- However far apart its retries are, a delivery must get to the failover.
+  if failures >= FAULTS_TO_AVOID - 1 then return true end
+  if own[ACCOUNT_FAULTS] < FAULTS_TO_AVOID then return false end
+  if now - own[ACCOUNT_LAST] < AVOID_FOR then return true end
+  own[ACCOUNT_LAST], changed_healths[destination] = now, limits -- this one finds out; the others go on avoiding it
+  return false
+end

@@ -1,0 +1,45 @@
+-- Recording what a worker made of a claim.
+local MOST_EARLY_RECEIPTS = 10
+
+local function time_to_deliver(channel, milliseconds)
+  local bucket = 1
+  while input.buckets[bucket] and milliseconds > input.buckets[bucket] do bucket = bucket + 1 end
+  add(counts, 'took|' .. channel .. '|' .. bucket, 1)
+  add(counts, 'took_ms|' .. channel, milliseconds)
+end
+
+local function await_receipts(r, reference)
+  call('SET', P .. 'reference:' .. reference, r.id, 'EX', input.retention)
+  for _, early in ipairs(call('LPOP', P .. 'early:' .. reference, MOST_EARLY_RECEIPTS) or {}) do
+    apply_receipt(r, unpack(unpack_(early)))
+  end
+end
+
+local function retry(r, status, reason, due)
+  if r.d[D_STOP] then return close_unsent(r, 'cancelled', 'Cancelled during an attempt, which failed.') end
+  if has_expired(r.head, due) then return close_unsent(r, 'expired', 'It would expire before the next attempt.') end
+  set_status(r, status, reason)
+  put_in_lane(r, due)
+  save(r)
+end
+
+local function settle(outcome)
+  local r = load(outcome[O_ID])
+  if not r or r.d[D_LEASE] ~= outcome[O_LEASE] then return end
+  local d, status, attempts, reason = r.d, outcome[O_STATUS], outcome[O_ATTEMPTS], outcome[O_REASON]
+  if (reason ~= '' or attempts[2]) and is_erased(r) then
+    reason = ''
+    for _, attempt in ipairs(attempts) do attempt[A_ERROR] = '' end
+  end
+  d[D_LEASE], d[D_FAILURES], d[D_AWAITS_RECEIPT] = '', outcome[O_FAILURES], outcome[O_AWAITS_RECEIPT]
+  for _, attempt in ipairs(attempts) do add_attempt(r, attempt) end
+  local limits = outcome[O_VERDICTS][1] and input.providers[provider_of(d[D_DESTINATION])]
+  if limits then note_verdicts(d[D_DESTINATION], outcome[O_VERDICTS], limits) end
+  if outcome[O_SUPPRESS] ~= '' then suppress_recipient(r, outcome[O_SUPPRESS], reason) end
+  if status == 'sent' then time_to_deliver(input.channel, math.max(now - d[D_DUE], 0)) end
+  if not OPEN[d[D_STATUS]] then return save(r) end -- its receipt came first
+  if outcome[O_MOVE_TO] ~= '' and not d[D_STOP] then return move(r, outcome[O_MOVE_TO], now) end
+  if OPEN[status] then return retry(r, status, reason, now + outcome[O_DELAY_MS]) end
+  close(r, status, reason)
+  if outcome[O_REFERENCE] ~= '' then await_receipts(r, outcome[O_REFERENCE]) end
+end

@@ -1,0 +1,37 @@
+-- Format 1, as far as a record is concerned. upgrade.py goes looking for such records; any script that comes upon
+-- one first calls this. No other script knows an older format.
+--
+-- A head had the notification's start where it now has the profile, and a delivery had no due time. A lane was
+-- shared by all tenants, and an index was one tenant's and named the channel.
+local OLD_START = 6
+
+local function old_lane(d) return P .. 'lane:' .. d[D_PRIORITY] .. ':' .. d[D_DESTINATION] end
+
+local function move_to_new_keys(r, start)
+  local head, d = r.head, r.d
+  d[D_DUE] = start
+  call('HSET', r.key, r.number, pack(d))
+  if d[D_STATUS] == 'standby' then return end
+  call('ZREM', P .. 'index:' .. table.concat({ head[H_TENANT], head[H_CODE], d[D_CHANNEL], d[D_STATUS] }, '|'), r.id)
+  set_listed(r, true)
+  if OPEN[d[D_STATUS]] then
+    put_in_lane(r, tonumber(call('ZSCORE', old_lane(d), r.id)) or start)
+    call('ZREM', old_lane(d), r.id)
+  end
+  local failed_at = head[H_SECRETS] ~= SECRETS_NONE and call('ZSCORE', P .. 'failed-with-secrets', r.id)
+  if failed_at then
+    call('ZADD', P .. 'aging:dead-letters', failed_at, r.id)
+    call('ZREM', P .. 'failed-with-secrets', r.id)
+  end
+end
+
+-- Returns the head in today's format. A script that only reads leaves what is stored as it is.
+function bring_up(notification, head)
+  local start = head[OLD_START]
+  head[H_FORMAT], head[H_PROFILE] = FORMAT, ''
+  if CHANGES_RECORDS then
+    for _, r in ipairs(load_range(notification, head)) do move_to_new_keys(r, start) end
+    call('HSET', P .. 'n:' .. notification, 'h', pack(head))
+  end
+  return head
+end

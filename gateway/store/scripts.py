@@ -1,0 +1,90 @@
+"""The Lua scripts, put together from their parts, with the stored layouts filled in from the Structs.
+
+In a script, `D_STATUS` is the position of a StoredDelivery's `status`, and `new.Head({ code = x })` is a Head as an
+array, with the defaults for what it leaves out. Both are replaced here, so they cost nothing when it runs.
+"""
+
+import json
+import re
+from functools import cache
+from importlib.resources import files
+
+import msgspec
+from msgspec import Struct
+
+from gateway.model.callers import EVERY_TENANT
+from gateway.model.lanes import DEFAULT_PROVIDER
+from gateway.model.statuses import OPEN, REPORT_CODE
+from gateway.store import records, wire
+
+_PREFIXES: dict[str, type[Struct]] = {
+    "H": records.Head,
+    "D": records.StoredDelivery,
+    "A": records.StoredAttempt,
+    "PERSON": records.Person,
+    "S": records.Suppressed,
+    "BLOCK": records.Block,
+    "HEALTH": records.DestinationHealth,
+    "ACCOUNT": records.AccountHealth,
+    "SIGNATURE": records.Signature,
+    "N": wire.NewNotification,
+    "O": wire.Outcome,
+    "L": wire.ProviderLimits,
+}
+_CONSTANTS: dict[str, object] = {
+    **{
+        f"{prefix}_{name.upper()}": position
+        for prefix, struct in _PREFIXES.items()
+        for position, name in enumerate(struct.__struct_fields__, 1)
+    },
+    **{f"SECRETS_{each.name}": each.value for each in records.Secrets},
+    "FORMAT": records.FORMAT,
+    "OPEN_STATUSES": dict.fromkeys(sorted(OPEN), True),
+    "PRIORITIES": list(records.STORED_PRIORITY.values()),
+    "NORMAL_PRIORITY": records.STORED_PRIORITY["normal"],
+    "EVERY_TENANT": EVERY_TENANT,
+    "DEFAULT_PROVIDER": DEFAULT_PROVIDER,
+    "REPORT_CODE": REPORT_CODE,
+    "STALE_PROFILE": wire.STALE_PROFILE,
+    "PAUSE_COUNTS_FOR_MS": 60_000,  # after its end: a destination that gets no more probes is no longer shown as paused
+    "TROUBLE_COUNTS_FOR_MS": 600_000,
+}
+_NAME = re.compile(r"\b[A-Z][A-Z_]+\b")
+_NEW = re.compile(r"\bnew\.(\w+)\(\{(.*?),?\s*\}\)", re.DOTALL)
+_FIELD = re.compile(r"(?:^|,)\s*(\w+) = ")
+
+
+@cache
+def source(name: str) -> str:
+    """A script, with the shared parts that its `-- uses` line names put after its first line."""
+    folder = files(__package__) / "lua"
+    flags, second, rest = (folder / f"{name}.lua").read_text("utf-8").split("\n", 2)
+    parts = ["records", *(second.split()[2:] if second.startswith("-- uses ") else ()), "upgrade"]
+    text = "\n".join([flags, *((folder / f"_{part}.lua").read_text("utf-8") for part in parts), rest])
+    constants = _CONSTANTS | {"CHANGES_RECORDS": "lifecycle" in parts}
+    text = _NAME.sub(lambda found: _literal(constants[found[0]]) if found[0] in constants else found[0], text)
+    return _NEW.sub(_array, text)
+
+
+def _array(call: re.Match[str]) -> str:
+    _, *words = _FIELD.split(call[2])
+    given = dict(zip(words[::2], words[1::2], strict=True))
+    fields = msgspec.structs.fields(getattr(records, call[1], None) or getattr(wire, call[1]))
+    items = [given.pop(field.name, None) or _default(field) for field in fields]
+    if given:
+        raise LookupError(f"a {call[1]} has no {min(given)}")
+    return "{ " + ", ".join(items) + " }"
+
+
+def _default(field: msgspec.structs.FieldInfo) -> str:
+    if field.required:
+        raise LookupError(f"{field.name} has no default")
+    return _literal(field.default_factory() if callable(field.default_factory) else field.default)
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_literal(each)}" for key, each in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return "{ " + ", ".join(map(_literal, value)) + " }"
+    return json.dumps(value)

@@ -1,0 +1,48 @@
+"""Blocks on addresses. Those of the tenant `*` hold for every tenant."""
+
+from collections.abc import AsyncIterator, Sequence
+
+import msgspec
+
+from gateway.store.partition import Partition
+from gateway.store.records import Suppressed
+from gateway.store.upgrade import Upgrade
+
+_TENANTS_AT_A_TIME = 1000
+
+
+class StoredSuppressions:
+    def __init__(self, partition: Partition, upgrade: Upgrade) -> None:
+        self._partition, self._upgrade, self._redis, self._key = partition, upgrade, partition.redis, partition.key
+
+    async def add(
+        self, tenants: Sequence[str], digest: str, address: str, category: str, reason: str, unasked: bool = False
+    ) -> None:
+        """If it is `unasked` by these tenants, those that never wrote to the address do not get to read it."""
+        given = {"tenants": tenants, "digest": digest, "address": address, "category": category, "reason": reason}
+        await self._partition.change("suppress", given | {"unasked": unasked}, bool)
+
+    async def lift(
+        self, tenants: Sequence[str], digest: str, category: str, only_reason: str = "", exempt: bool = False
+    ) -> None:
+        """With `exempt`, a block that holds for every tenant no longer holds for these."""
+        given = {"tenants": tenants, "digest": digest, "category": category, "reason": only_reason, "exempt": exempt}
+        await self._partition.change("lift", given, bool)
+
+    async def find(self, tenants: Sequence[str], digest: str) -> dict[str, Suppressed]:
+        """By tenant."""
+        given = {"tenants": tenants, "digest": digest}
+        return dict(await self._partition.run("suppressed", given, list[tuple[str, Suppressed]]))
+
+    async def scan(self, tenant: str, cursor: int, about: int) -> tuple[int, dict[str, Suppressed]]:
+        """The next cursor, and some entries by digest."""
+        cursor, found = await self._redis.hscan(self._key(f"suppressions:{tenant}"), cursor, count=about)
+        return cursor, {key.decode(): msgspec.msgpack.decode(each, type=Suppressed) for key, each in found.items()}
+
+    async def tenants(self, first: str = "") -> AsyncIterator[list[str]]:
+        """Those that have any, in order, many at a time."""
+        await self._upgrade.require()
+        start = f"[{first}"
+        while found := await self._redis.zrangebylex(self._key("suppressing"), start, "+", 0, _TENANTS_AT_A_TIME):
+            yield [each.decode() for each in found]
+            start = f"({found[-1].decode()}"

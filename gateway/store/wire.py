@@ -1,0 +1,143 @@
+"""What the scripts are given and give back. As in `records.py`, Lua's positions are taken from here."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from channels.contract import Channel
+from gateway.model.lanes import read_destination
+from gateway.store.records import Head, StoredAttempt, StoredDelivery
+
+LEASE_SECONDS = 15
+DELIVERY_TIME_BUCKETS_MS = (10, 50, 250, 1000, 5000, 30_000, 300_000, 3_600_000)
+STALE_PROFILE = "stale"
+# What an attempt says of its account: it answered; it answered with an error, at a place that an operator named;
+# it would have failed any message; it refuses our credentials or settings. "" if it was not tried.
+Verdict = Literal["up", "erring", "down", "misconfigured", ""]
+
+
+class NewNotification(Struct, array_like=True, gc=False):
+    id: str
+    key: str  # digest of the idempotency key
+    fingerprint: str
+    head: Head
+    deliveries: list[StoredDelivery]
+    fields: list[str]  # the rest of its hash, as names and values
+
+
+class Stored(Struct, array_like=True):
+    full: bool = False
+    missing_blobs: list[str] = []
+    holders: list[str] = []
+    replicas: int = -1
+
+
+class Claim(Struct, array_like=True, gc=False):
+    id: str
+    notification: str
+    tenant: str
+    code: str
+    template: str
+    profile: str
+    category: str
+    due: int
+    destination: str
+    failures: int
+    failover_first: bool
+    target: str
+    secrets: list[str]
+    # Parameters, secret parameters and envelope, False where absent; empty if an earlier claim brought them.
+    content: list[str | bool]
+
+
+class Outcome(Struct, array_like=True, gc=False):
+    id: str
+    lease: str
+    status: str
+    attempts: list[StoredAttempt]
+    failures: int
+    verdicts: Sequence[Verdict] = ()  # on the provider's own account, and on its failover
+    reference: str = ""  # the provider's id, where receipts name nothing else
+    awaits_receipt: bool = False
+    reason: str = ""
+    delay_ms: int = 0
+    suppress: str = ""
+    move_to: str = ""  # the destination that it belongs to by now
+
+
+class Closed(Struct, array_like=True, gc=False):
+    """A delivery that a script closed by itself."""
+
+    id: str
+    code: str
+    channel: str
+    status: str
+
+
+class ProviderLimits(Struct, array_like=True, gc=False):
+    concurrency: int
+    rate: float
+    accounts: int
+    gone_after_ms: int  # a destination that has failed for this long is no longer waited for
+
+
+class Exchange(Struct, gc=False):
+    channel: Channel
+    outcomes: list[Outcome]
+    renewals: list[tuple[str, str]]
+    lease: str
+    room: int
+    busy: dict[str, dict[str, int]]  # sends in flight, by provider and destination
+    providers: dict[str, ProviderLimits]  # those that this worker delivers
+    retention: int
+    lease_ms: int = LEASE_SECONDS * 1000
+    buckets: tuple[int, ...] = DELIVERY_TIME_BUCKETS_MS
+
+
+class Exchanged(Struct, array_like=True, gc=False):
+    claims: list[Claim]
+    profiles: list[tuple[str, str]]  # the version and JSON of each that the claims name
+    closed: list[Closed]
+    wait_ms: int
+    replicas: int
+
+
+class Outlook(Struct, array_like=True):
+    waits_ms: list[tuple[Channel, int]]
+    memory_share: float
+
+
+class Record(Struct, array_like=True):
+    id: str
+    head: Head
+    delivery: StoredDelivery
+    due: int  # when it is next tried; 0 if that is not known
+    paused_by: Verdict
+
+
+class Backlog(Struct, array_like=True):
+    workers: int
+    backlog: int
+    oldest_seconds: float
+    open_breakers: int
+
+
+class Trouble(Struct, array_like=True, frozen=True, order=True):
+    """An account that fails whatever we send."""
+
+    destination: str
+    account: int  # 0 is the provider's own, and 1 its failover
+    misconfigured: bool
+
+
+class State(Struct, array_like=True):
+    providers: dict[str, Backlog]  # by key: those that were asked about, and any other with a backlog
+    workers: dict[Channel, int]
+    troubles: list[Trouble]
+    memory_share: float
+
+    def of_channel(self, channel: Channel) -> Backlog:
+        each = [found for key, found in self.providers.items() if read_destination(key).channel == channel]
+        oldest = max(found.oldest_seconds for found in each)
+        return Backlog(self.workers[channel], sum(f.backlog for f in each), oldest, sum(f.open_breakers for f in each))
