@@ -1,3 +1,5 @@
+from gateway.kinds.email.mail import render_mail
+from gateway.kinds.webhook.bodies import render_json
 from gateway.rendering.body import Scope
 from gateway.templating import Template
 from gateway.templating.catalogue import load_one
@@ -19,15 +21,16 @@ def scope(parameters=None, **recipient):
 
 
 def text(source, parameters=None, **recipient):
-    return template(MAIL | {"email.txt": source}).email(scope(parameters, **recipient)).text
+    return render_mail(template(MAIL | {"email.txt": source}), scope(parameters, **recipient)).text
 
 
 def mail(name, source, parameters=None, shared=None):
-    return template(MAIL | {name: source}, shared).email(scope(parameters))
+    return render_mail(template(MAIL | {name: source}, shared), scope(parameters))
 
 
 def hook(source, parameters=None):
-    return template({"notification.toml": 'channels = ["webhook"]', "webhook.json": source}).webhook(scope(parameters))
+    note = template({"notification.toml": 'channels = ["webhook"]', "webhook.json": source})
+    return render_json(note, scope(parameters))
 
 
 def write(root, files):

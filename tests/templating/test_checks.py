@@ -107,23 +107,24 @@ def test_a_template_that_declares_nothing_passes_with_warnings():
 
 
 @pytest.mark.parametrize(
-    ("text", "segments", "forced_by"),
+    ("text", "cost"),
     [
-        ("a" * 160, 1, None),
-        ("a" * 159 + "€", 2, None),
-        ("{{ '{' * 69 }}Ж", 1, "Ж"),
-        ("a" * 69 + "🎉", 2, "🎉"),
-        ("a" * 70 + "’", 2, "’"),
+        ("a" * 160, "1 segment, GSM-7"),
+        ("a" * 159 + "€", "2 segments, GSM-7"),
+        ("{{ '{' * 69 }}Ж", '1 segment, UCS-2 because of "Ж" (U+0416)'),
+        ("a" * 69 + "🎉", '2 segments, UCS-2 because of "🎉" (U+1F389)'),
+        ("a" * 70 + "’", '2 segments, UCS-2 because of "’" (U+2019)'),
     ],
 )
-def test_sms_segments_are_counted_without_the_files_last_line_break(text, segments, forced_by):
-    size = check(folder({"notification.toml": 'channels = ["sms"]', "sms.txt": text + "\n"})).sms["note/sms.txt"]
-    assert (size.segments, size.forced_by) == (segments, forced_by)
+def test_sms_segments_are_counted_without_the_files_last_line_break(text, cost):
+    report = check(folder({"notification.toml": 'channels = ["sms"]', "sms.txt": text + "\n"}))
+    assert report.costs == {"note/sms.txt": cost}
 
 
 def test_unsaved_edits_can_be_previewed():
     files = folder(GOOD)
-    assert preview_files(with_edits(files, {"note/email.md": "New {{ order }}\r\n"}), "note").email.text == "New A-1\n"
+    edited = preview_files(with_edits(files, {"note/email.md": "New {{ order }}\r\n"}), "note")
+    assert edited.views["email"].text == "New A-1\n"
     assert preview_files(with_edits(files, {"note/email.md": "\n{{"}), "note").problems[0].line == 2
 
 

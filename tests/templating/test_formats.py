@@ -1,6 +1,7 @@
 import pytest
 
 from gateway.common import jsoncodec
+from gateway.kinds.email.mail import render_mail
 from gateway.rendering.errors import RenderError
 from gateway.rendering.locales import check_timezone, normalize_locale
 from tests.templating.helpers import MAIL, scope, template, text
@@ -58,7 +59,7 @@ def test_moments_move_to_the_recipients_zone_and_bare_dates_do_not(expression, v
 def test_plurals_follow_the_language_of_the_text():
     body = '{{ 0 | plural("one", "other") }}'
     note = template(MAIL | {"email.txt": body, "fr/email.txt": body})
-    assert [note.email(scope(locale=each)).text for each in ("fr-CA", "pt")] == ["one", "other"]
+    assert [render_mail(note, scope(locale=each)).text for each in ("fr-CA", "pt")] == ["one", "other"]
 
 
 @pytest.mark.parametrize(

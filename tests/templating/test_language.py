@@ -1,5 +1,7 @@
 import pytest
 
+from gateway.kinds.email.mail import render_mail
+from gateway.kinds.sms import render_text
 from gateway.rendering.errors import RenderError
 from tests.templating.helpers import MAIL, mail, scope, template, text
 
@@ -128,11 +130,11 @@ def test_one_partial_is_escaped_once_in_html_and_literal_in_sms():
     use = '{% include "_parts/name.txt" %}'
     own = MAIL | {"email.html": use, "sms.txt": use}
     note = template(own, {"_parts/name.txt": "{{ name }}"})
-    assert note.email(scope({"name": "A & B"})).html == "A &amp; B"
-    assert note.sms(scope({"name": "A & B"})) == "A & B"
+    assert render_mail(note, scope({"name": "A & B"})).html == "A &amp; B"
+    assert render_text(note, scope({"name": "A & B"})) == "A & B"
 
 
 def test_an_imported_value_follows_each_recipient():
     own = MAIL | {"email.txt": '{% import "_parts/a.txt" as a %}{{ a.fee }}'}
     note = template(own, {"_parts/a.txt": "{% set fee = 1.5 | number %}"})
-    assert [note.email(scope(locale=each)).text for each in ("de", "en")] == ["1,5", "1.5"]
+    assert [render_mail(note, scope(locale=each)).text for each in ("de", "en")] == ["1,5", "1.5"]

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from gateway.kinds.sms import render_text
 from gateway.templating import Library, library
 from tests.templating.helpers import folder, scope, write
 
@@ -22,7 +23,7 @@ def allow(catalogue):
 
 
 def said(served):
-    return served.current.templates["note"].sms(scope({"pin": "1"}))
+    return render_text(served.current.templates["note"], scope({"pin": "1"}))
 
 
 async def test_an_edit_applies_and_leaves_the_other_templates_as_they_were(tmp_path):
@@ -30,7 +31,7 @@ async def test_an_edit_applies_and_leaves_the_other_templates_as_they_were(tmp_p
     before = served.current.templates
     write(tmp_path, {"note/sms.txt": "New {{ pin }}"})
     await served.reload()
-    assert said(served) == "New 1" and before["note"].sms(scope({"pin": "1"})) == "Old 1"
+    assert said(served) == "New 1" and render_text(before["note"], scope({"pin": "1"})) == "Old 1"
     assert served.current.templates["other"] is before["other"]
 
 

@@ -6,6 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gateway.common import jsoncodec
+from gateway.kinds.email.mail import draft_mail
 from gateway.rendering.errors import RenderError
 from tests.templating.helpers import MAIL, hook, mail, scope, template
 
@@ -123,7 +124,7 @@ def test_mjml_takes_loops_and_computed_sizes():
 
 def test_broken_mjml_fails_at_intake():
     with pytest.raises(RenderError, match="correct the MJML"):
-        template(MAIL | {"email.mjml": "<mjml><mj-body><mj-section></mjml>"}).prove_email(scope())
+        draft_mail(template(MAIL | {"email.mjml": "<mjml><mj-body><mj-section></mjml>"}), scope())
 
 
 @pytest.mark.parametrize("heading", ["# Hi", "#\xa0Hi"])

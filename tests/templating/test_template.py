@@ -4,6 +4,9 @@ from unicodedata import normalize
 import pytest
 
 from gateway.common import jsoncodec
+from gateway.kinds.email.mail import render_mail
+from gateway.kinds.sms import render_text
+from gateway.kinds.webhook.bodies import render_json
 from gateway.rendering.errors import RenderError
 from gateway.templating import SAMPLES, load, preview, read_folder
 from gateway.templating.authoring.checks import check
@@ -49,14 +52,14 @@ def test_a_bad_parameter_is_named_and_not_quoted(given, pointer):
 )
 def test_a_failure_never_shows_a_secret(source):
     with pytest.raises(RenderError) as caught:
-        template(NOTE | {"email.txt": source}).email(scope(GOOD))
+        render_mail(template(NOTE | {"email.txt": source}), scope(GOOD))
     assert "4711" not in caught.value.cause + caught.value.pointer
 
 
 @pytest.mark.parametrize("given", [GOOD, {"owner": "ann@example.com"}])
 def test_masked_secrets_still_render(given):
     note = template(NOTE)
-    assert note.email(scope(note.masked(given))).text == "•••••• ••••••"
+    assert render_mail(note, scope(note.masked(given))).text == "•••••• ••••••"
 
 
 def test_a_reference_works_inside_a_parameter_and_is_never_fetched():
@@ -68,7 +71,7 @@ def test_a_reference_works_inside_a_parameter_and_is_never_fetched():
 
 
 def test_the_default_webhook_leaves_out_secret_and_undeclared_parameters():
-    assert json.loads(template(NOTE).webhook(scope(GOOD | {"more": 1}))) == {
+    assert json.loads(render_json(template(NOTE), scope(GOOD | {"more": 1}))) == {
         "type": "note",
         "timestamp": "2030-01-01T00:00:00.000Z",
         "data": {"owner": "ann@example.com"},
@@ -83,13 +86,13 @@ def test_the_default_recipient_drops_empty_fields():
 
 def test_a_subject_is_one_trimmed_line():
     note = template(MAIL | {"email.subject.txt": "{{ v }}\n", "email.txt": "x"})
-    assert note.email(scope({"v": "A  <b>\r\nBcc: c\u2028d"})).subject == "A  <b> Bcc: c d"
+    assert render_mail(note, scope({"v": "A  <b>\r\nBcc: c\u2028d"})).subject == "A  <b> Bcc: c d"
 
 
 @pytest.mark.parametrize(("value", "cause"), [(" ", "empty"), ("a" * 1601, "1,601")])
 def test_an_sms_that_no_provider_takes_is_refused(value, cause):
     with pytest.raises(RenderError, match=cause):
-        template({"notification.toml": 'channels = ["sms"]', "sms.txt": "{{ v }}"}).sms(scope({"v": value}))
+        render_text(template({"notification.toml": 'channels = ["sms"]', "sms.txt": "{{ v }}"}), scope({"v": value}))
 
 
 @pytest.mark.parametrize(
@@ -102,7 +105,7 @@ def test_text_html_and_partials_come_from_the_nearest_locale(locale, expected):
     }
     shared = {"_layouts/foot.html": "foot", "_layouts/pt/foot.html": "rodapé"}
     note = template(MAIL | bodies | {"email.txt": "text", "email.html": "text"}, shared)
-    rendered = note.email(scope(locale=locale))
+    rendered = render_mail(note, scope(locale=locale))
     assert rendered.text.strip() == rendered.html == expected
 
 
@@ -133,5 +136,5 @@ def test_the_samples_are_clean_and_the_first_needs_only_an_order():
     report = check(read_folder(SAMPLES))
     assert report.problems == [] and len(report.catalogue.templates) == 4
     assert not any(each.endpoint for each in report.catalogue.templates.values())
-    result = preview(report.catalogue.templates["order.shipped"], {"order": "A-1"})
-    assert all("A-1" in part for part in (result.email.subject, result.email.html, result.sms, result.webhook))
+    views = preview(report.catalogue.templates["order.shipped"], {"order": "A-1"}).views
+    assert all("A-1" in part for part in (views["email"].subject, views["email"].html, views["sms"], views["webhook"]))
