@@ -13,6 +13,7 @@ from gateway.rendering.files import check_encoding
 from gateway.rendering.locales import fallbacks
 from gateway.rendering.run import MAX_LENGTH, RUN, Run, Runaway, spend
 from gateway.rendering.sandbox import SANDBOXES, Compiled, Mode
+from gateway.rendering.tenant import tenant_fields
 from gateway.rendering.vocabulary import FUNCTIONS
 
 RECIPIENT_FIELDS = ("id", "email", "name", "phone", "locale", "timezone")
@@ -20,6 +21,7 @@ _BUILT_IN = frozenset(
     {*FUNCTIONS, "recipient", "unsubscribe_url", "caller", "kwargs", "loop", "self", "super", "varargs"}
 )
 _NOBODY = dict.fromkeys(RECIPIENT_FIELDS)
+_TENANT_KEY = "$tenant"  # no template can spell it
 
 
 @dataclass(slots=True)
@@ -35,8 +37,8 @@ class Scope:
     def variables(self) -> dict[str, Any]:
         return {
             **FUNCTIONS,
-            "tenant": self.tenant,  # before the parameters, which win over it
             **self.parameters,
+            _TENANT_KEY: tenant_fields(self.tenant),
             "recipient": _NOBODY | self.recipient,
             "unsubscribe_url": self.unsubscribe_url,
         }
@@ -63,7 +65,7 @@ class Body:
     def render(self, variables: dict[str, Any]) -> str:
         recipient = variables["recipient"]
         locale = recipient["locale"] or self._language or "en"
-        RUN.set(Run(locale, self._language, recipient["timezone"] or "UTC", self._load))
+        RUN.set(Run(locale, self._language, recipient["timezone"] or "UTC", variables[_TENANT_KEY], self._load))
         try:
             template = (self._main or self._compile()).template
             context = jinja2.runtime.Context(self._sandbox, variables, self.path, template.blocks)
@@ -187,7 +189,8 @@ def _missing(place: TemplateProblem, variables: dict[str, Any]) -> RenderError:
     owner: Any = variables
     for step in parents:
         owner = owner.get(step) if isinstance(owner, dict) else None
-    hint = did_you_mean(last, owner.keys() - FUNCTIONS.keys()) if isinstance(owner, dict) and len(owner) < 200 else ""
+    given = owner.keys() - {*FUNCTIONS, _TENANT_KEY} if isinstance(owner, dict) and len(owner) < 200 else ()
+    hint = did_you_mean(last, given)
     problem = replace(place, message=f'"{name}" is not given{hint}')
     in_parameters = (not parents or steps[0] in variables) and steps[0] != "recipient" and "…" not in steps
     return RenderError(str(problem), pointer_to(*steps) if in_parameters else pointer_to(), problem, missing=name)

@@ -8,6 +8,7 @@ from jinja2.compiler import CodeGenerator, Frame
 
 from gateway.common.hints import did_you_mean
 from gateway.rendering.run import CALL, STEP
+from gateway.rendering.tenant import TENANT, TENANT_FIELDS
 
 
 @dataclass(slots=True)
@@ -18,6 +19,7 @@ class Uses:
     files: dict[str, int] = field(default_factory=dict)
     filters: dict[str, int] = field(default_factory=dict)
     recipient_fields: dict[str, int] = field(default_factory=dict)
+    other_tenant_fields: dict[str, int] = field(default_factory=dict)  # misspelt, or those of a parameter
     blocks: set[str] = field(default_factory=set)
     fills: dict[str, int] = field(default_factory=dict)  # the blocks that it expects its layout to have
     defines: set[str] = field(default_factory=set)  # by set, for, macro or import
@@ -147,14 +149,25 @@ class Generator(CodeGenerator):
     def visit_Getattr(self, node: nodes.Getattr, frame: Frame) -> None:
         if isinstance(node.node, nodes.Name) and node.node.name == "recipient":
             self.uses.recipient_fields.setdefault(node.attr, node.lineno)
-        self._write_call("field", frame, node.node, nodes.Const(node.attr), nodes.Const(_spelling(node)))
+        self._write_field(node, nodes.Const(node.attr), frame)
 
     def visit_Getitem(self, node: nodes.Getitem, frame: Frame) -> None:
         if isinstance(node.arg, nodes.Slice):
             bounds = (each or nodes.Const(None) for each in (node.arg.start, node.arg.stop, node.arg.step))
             self._write_call("cut", frame, node.node, *bounds)
         else:
-            self._write_call("field", frame, node.node, node.arg, nodes.Const(_spelling(node)))
+            self._write_field(node, node.arg, frame)
+
+    def _write_field(self, node: nodes.Getattr | nodes.Getitem, key: nodes.Expr, frame: Frame) -> None:
+        owner, spelling = node.node, _spelling(node)
+        if isinstance(owner, nodes.Name) and owner.name == TENANT and isinstance(key, nodes.Const):
+            if key.value in TENANT_FIELDS:
+                self.write("environment.tenant_field(")
+                super().visit_Name(owner, frame)  # not noted in `names`: it needs no parameter
+                self.write(f", {key.value!r}, {spelling!r})")
+                return
+            self.uses.other_tenant_fields.setdefault(str(key.value), node.lineno)
+        self._write_call("field", frame, owner, key, nodes.Const(spelling))
 
     def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
         self.write("environment.join_text(")

@@ -31,6 +31,7 @@ class Run:
     locale: str  # for numbers and dates
     language: str  # of the text, for plurals; empty when the template does not say
     timezone: str
+    tenant: dict[str, Any]
     load: Callable[[str], Template]  # layouts and partials
     left: int = BUDGET
     depth: int = 0

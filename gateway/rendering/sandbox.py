@@ -17,6 +17,7 @@ from gateway.rendering import run, values, vocabulary
 from gateway.rendering.codegen import Generator, Uses
 from gateway.rendering.errors import Broken, Refusal, TemplateProblem
 from gateway.rendering.run import CALL, MAX_DEPTH, RUN, Runaway, spend, weigh
+from gateway.rendering.tenant import Brand
 from gateway.rendering.values import Fragment, Missing, fail_on
 
 Mode = Literal["plain", "markup", "json"]
@@ -80,7 +81,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def field(self, owner: Any, key: Any, spelling: str) -> Any:
         """`owner.key` and `owner[key]`. In data both mean the key, and never a method."""
         try:
-            if type(owner) is dict or isinstance(owner, list | tuple | str | range | TemplateReference):
+            if type(owner) is dict or isinstance(owner, list | tuple | str | range | Brand | TemplateReference):
                 return owner[key]
         except (LookupError, TypeError):
             if isinstance(key, Undefined):
@@ -95,6 +96,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
         if key in _FIELDS.get(type(owner), ()) or (isinstance(owner, Namespace | TemplateModule) and key[:1] != "_"):
             return getattr(owner, key, Missing(name=spelling))
         return Missing(name=spelling)
+
+    def tenant_field(self, parameter: Any, key: str, spelling: str) -> Any:
+        """`tenant.name` and the like. A parameter or variable called `tenant` wins."""
+        return RUN.get().tenant[key] if isinstance(parameter, Undefined) else self.field(parameter, key, spelling)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         """How filters such as `map(attribute="price")` look a field up."""

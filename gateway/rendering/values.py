@@ -12,6 +12,7 @@ from jinja2 import StrictUndefined, Undefined, UndefinedError
 from gateway.common import jsoncodec
 from gateway.rendering.errors import Refusal
 from gateway.rendering.run import spend, weigh
+from gateway.rendering.tenant import Unknown
 
 FENCE = "\0"
 MARKDOWN_START, MARKDOWN_END = "\x02", "\x03"  # around the part of a rendering that is Markdown, not its layout
@@ -69,16 +70,22 @@ def to_json(value: Any, indent: int | None = None) -> Json:
     try:
         return Json(jsoncodec.encode(weigh(value)).decode())
     except TypeError:
-        _explain(value)
+        value = _encodable(value)
+    try:
+        return Json(jsoncodec.encode(value).decode())
+    except TypeError:
         raise Refusal("this is not something that can be printed; a macro needs () after its name") from None
 
 
-def _explain(value: Any) -> None:
+def _encodable(value: Any) -> Any:
+    """The encoder takes no subclass of str, and would not say which name is missing."""
     if isinstance(value, Undefined):
         fail_on(value)
-    if isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            _explain(item)
+    if isinstance(value, dict):
+        return {key: _encodable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_encodable(item) for item in value]
+    return "" if isinstance(value, Unknown) else value
 
 
 def join_text(values: Iterable[Any]) -> str:

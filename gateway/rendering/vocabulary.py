@@ -14,6 +14,7 @@ from jinja2.utils import Cycler, Joiner, Namespace
 from gateway.rendering import formats
 from gateway.rendering.errors import Refusal
 from gateway.rendering.run import CALL, MAX_INTEGER_BITS, STEP, Runaway, spend, weigh
+from gateway.rendering.tenant import Unknown
 from gateway.rendering.values import Fragment, as_text, fail_on, to_json
 
 Function = Callable[..., Any]
@@ -145,8 +146,9 @@ def pay_for_operator(operator: str, left: Any, right: Any) -> None:
 
 
 def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
-    """As Jinja's, and it also stands in for a null."""
-    return default_value if value is None or isinstance(value, Undefined) or (boolean and not value) else value
+    """As Jinja's, and it also stands in for a null and for what a tenant has not set."""
+    is_absent = value is None or isinstance(value, Undefined | Unknown)
+    return default_value if is_absent or (boolean and not value) else value
 
 
 def _unchanged(value: Any) -> Any:

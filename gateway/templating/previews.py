@@ -75,7 +75,7 @@ def preview(
     unsubscribe_url = _EXAMPLE_UNSUBSCRIBE_URL if template.spec.category else None
     scope = Scope(prepared, EXAMPLE_RECIPIENT | (recipient or {}), unsubscribe_url, _EXAMPLE_TIME)
     scope.tenant = tenant or scope.tenant
-    result.to = attempt(template.default_recipient, prepared)
+    result.to = attempt(partial(template.default_recipient, tenant=scope.tenant), prepared)
     for kind in KINDS.values():
         for view in kind.views if kind.name in template.spec.used_channels else ():
             is_there = not view.only_with or view.only_with in template.choice("")

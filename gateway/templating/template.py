@@ -153,11 +153,13 @@ class Template:
         except ValueError as error:
             raise RenderError(str(error), "/to/locale") from None
 
-    def default_recipient(self, parameters: dict[str, Any]) -> dict[str, Any] | None:
+    def default_recipient(
+        self, parameters: dict[str, Any], tenant: dict[str, Any] | None = None
+    ) -> dict[str, Any] | None:
         """[to] rendered, in the shape of a request's `to`; None if the template has no such section."""
         if not self._to:
             return None
-        variables = Scope(parameters, {}, None, 0).variables()
+        variables = Scope(parameters, {}, None, 0, tenant or {}).variables()
         recipient: dict[str, Any] = {}
         for (key, *inner), body in self._to.items():
             try:

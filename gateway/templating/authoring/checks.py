@@ -1,14 +1,15 @@
 """Everything that can be found wrong with a template folder before anything is sent."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from gateway.common.hints import did_you_mean
 from gateway.kinds import FILES, KINDS, VIEWS
-from gateway.rendering.body import RECIPIENT_FIELDS
+from gateway.rendering.body import RECIPIENT_FIELDS, Body
 from gateway.rendering.errors import Severity, TemplateProblem
 from gateway.rendering.files import Files
+from gateway.rendering.tenant import TENANT, TENANT_FIELDS
 from gateway.templating.authoring.translations import translation_problems, untranslated
 from gateway.templating.catalogue import Catalogue, load
 from gateway.templating.previews import EXAMPLE_RECIPIENT, Preview, preview, rests_on_a_guess, sample_parameters
@@ -101,9 +102,10 @@ def _names(template: Template) -> Iterator[TemplateProblem]:
     """Read from the source, so that a name is checked even in a branch that the examples do not take."""
     declared = template.spec.parameters.declared
     for body in template.all_bodies():
-        found = []
+        found = list(_misspelt_tenant_fields(body, declared))
+        explained = {TENANT} if found else set()
         for name, place in body.required_inputs().items():
-            if name not in declared:
+            if name not in declared and name not in explained:
                 hint = did_you_mean(name, [*declared, "recipient", "unsubscribe_url"] if declared else [])
                 advice = hint or f"; add it under [parameters] in {template.spec_path}, with an example"
                 found.append(
@@ -127,6 +129,17 @@ def _names(template: Template) -> Iterator[TemplateProblem]:
                     TemplateProblem(file.path, line, 'remove "safe": a value is always printed as text', "warning")
                 )
         yield from (template.place(body, problem) for problem in found)
+
+
+def _misspelt_tenant_fields(body: Body, declared: Collection[str]) -> Iterator[TemplateProblem]:
+    if TENANT in declared or TENANT not in body.required_inputs():
+        return
+    for file in body.reach():
+        for name, line in file.uses.other_tenant_fields.items():
+            # Where nothing is declared, a name that is like none of a tenant's is a field of a parameter.
+            if (hint := did_you_mean(name, TENANT_FIELDS)) or declared:
+                advice = hint or f"; it has {', '.join(TENANT_FIELDS)}"
+                yield TemplateProblem(file.path, line, f'a tenant has no "{name}"{advice}')
 
 
 def _spec(template: Template) -> Iterator[TemplateProblem]:
