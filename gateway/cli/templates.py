@@ -15,6 +15,7 @@ from gateway.cli.output import plain, print_json, print_table
 from gateway.common.user_error import UserError
 
 if TYPE_CHECKING:
+    from gateway.model.tenants import Tenant
     from gateway.rendering.errors import TemplateProblem
     from gateway.templating import Preview
 
@@ -50,6 +51,8 @@ def register(commands: Commands) -> None:
     preview.add_argument("code")
     preview.add_argument("--locale", help="the recipient's, such as de or pt-BR")
     preview.add_argument("--timezone", help="the recipient's, such as Europe/Berlin")
+    preview.add_argument("--tenant", help="use this tenant's overrides, and set tenant.id")
+    preview.add_argument("--profile", metavar="JSON", help="the tenant's name and brand: an object, or a file with one")
     preview.add_argument("--channel", choices=CHANNELS, help="show only this one")
     preview.add_argument("--parameters", metavar="JSON", help="an object, or a file with one, laid over the examples")
     preview.add_argument("-p", "--param", action="append", default=[], metavar="NAME=VALUE", help="set one parameter")
@@ -191,24 +194,28 @@ def _check(args: argparse.Namespace) -> int:
         print(plain(f"{folder}/{path}: {cost}"))
     _report(folder, report.problems)
     errors, warnings = len(report.errors), len(report.problems) - len(report.errors)
-    print(f"Checked {_count(total, 'template')}: {_count(errors, 'error')}, {_count(warnings, 'warning')}.")
+    tenants = len(report.catalogue.layers.tenants)
+    overrides = f" and the overrides of {_count(tenants, 'tenant')}" if tenants else ""
+    print(f"Checked {_count(total, 'template')}{overrides}: {_count(errors, 'error')}, {_count(warnings, 'warning')}.")
     return int(bool(errors or not total or (args.strict and warnings)))
 
 
 def _preview(args: argparse.Namespace) -> int:
+    from gateway.model.callers import TENANT_RULE, is_tenant
     from gateway.rendering.errors import Broken
     from gateway.rendering.locales import check_timezone, normalize_locale
     from gateway.templating import preview
     from gateway.templating.catalogue import load_one
-    from gateway.templating.previews import sample_parameters
+    from gateway.templating.previews import EXAMPLE_TENANT, sample_parameters
 
-    folder = _folder(args)
+    folder, profile = _folder(args), _profile(args)
+    tenant = args.tenant or profile.id or EXAMPLE_TENANT
+    if not is_tenant(tenant):
+        raise UserError(f"a tenant is {TENANT_RULE}")
+    locale, timezone = args.locale or profile.locale, args.timezone or profile.timezone
     try:
-        template = load_one(_read(folder), args.code)
-        recipient = {
-            "locale": args.locale and normalize_locale(args.locale),
-            "timezone": args.timezone and check_timezone(args.timezone),
-        }
+        template = load_one(_read(folder), args.code, args.tenant or profile.id or "")
+        recipient = {"locale": locale and normalize_locale(locale), "timezone": timezone and check_timezone(timezone)}
     except Broken as error:
         _report(folder, list(error.problems), file=sys.stderr)
         return 1
@@ -217,7 +224,7 @@ def _preview(args: argparse.Namespace) -> int:
     if args.channel and args.channel not in template.spec.used_channels:
         raise UserError(f"{args.code} is not sent by {args.channel}")
     given = _given(args, template.spec.parameters.declared)
-    result = preview(template, sample_parameters(template) | given, recipient)
+    result = preview(template, sample_parameters(template) | given, recipient, profile.for_templates(tenant))
     _show(result, args.channel)
     _report(folder, result.problems, file=sys.stderr)
     if args.html and not result.errors:
@@ -229,14 +236,32 @@ def _preview(args: argparse.Namespace) -> int:
     return int(bool(result.errors))
 
 
+def _json(option: str, written: str) -> Any:
+    """From the command line, or from the file that it names."""
+    from gateway.common import jsoncodec
+
+    try:
+        return jsoncodec.decode(written if written.lstrip()[:1] in "{[" else Path(written).read_text("utf-8-sig"))
+    except ValueError as error:
+        raise UserError(f"{option} is not JSON: {error}") from None
+
+
+def _profile(args: argparse.Namespace) -> "Tenant":
+    import msgspec
+
+    from gateway.model.tenants import Tenant
+
+    try:
+        return msgspec.convert(_json("--profile", args.profile or "{}"), Tenant)
+    except msgspec.ValidationError as error:
+        example = '{"name": "Acme", "brand": {"colour": "#0f766e"}}'
+        raise UserError(f"--profile must be a tenant's profile, such as {example}: {error}") from None
+
+
 def _given(args: argparse.Namespace, declared: dict[str, dict[str, Any]]) -> dict[str, Any]:
     from gateway.common import jsoncodec
 
-    written = args.parameters or "{}"
-    try:
-        given = jsoncodec.decode(written if written.lstrip()[:1] in "{[" else Path(written).read_text("utf-8-sig"))
-    except ValueError as error:
-        raise UserError(f"--parameters is not JSON: {error}") from None
+    given = _json("--parameters", args.parameters or "{}")
     if not isinstance(given, dict):
         raise UserError('--parameters must be an object, such as {"order": "A-1001"}')
     for pair in args.param:

@@ -9,7 +9,7 @@ import jinja2
 
 from gateway.common.hints import did_you_mean
 from gateway.rendering.errors import Broken, Refusal, RenderError, TemplateProblem, pointer_to
-from gateway.rendering.files import check_encoding
+from gateway.rendering.files import TENANTS, check_encoding
 from gateway.rendering.locales import fallbacks
 from gateway.rendering.run import MAX_LENGTH, RUN, Run, Runaway, spend
 from gateway.rendering.sandbox import SANDBOXES, Compiled, Mode
@@ -51,6 +51,7 @@ class Surroundings:
     files: Mapping[str, str]
     language: str  # of the untranslated files, if the template says
     has_secrets: bool
+    prefix: str  # of the files that a tenant overrides
 
 
 class Body:
@@ -118,9 +119,13 @@ class Body:
         return self._main
 
     def _link(self, name: str) -> Compiled:
-        """`_layouts/footer.html` is `_layouts/de/footer.html` to a German body, if there is such a file."""
+        """`_layouts/footer.html` is `_layouts/de/footer.html` to a German body, if there is such a file.
+
+        Within each language, the tenant's file comes before the shared one.
+        """
         folder, _, leaf = name.rpartition("/")
-        for path in (*(f"{folder}/{locale}/{leaf}" for locale in fallbacks(self.locale)[:-1]), name):
+        versions = (*(f"{folder}/{locale}/{leaf}" for locale in fallbacks(self.locale)[:-1]), name)
+        for path in (prefix + version for version in versions for prefix in (self._around.prefix, "")):
             if (source := self._around.files.get(path)) is not None and not path.endswith(".toml"):
                 check_encoding(path, source)
                 self._linked[name] = self._sandbox.compile_file(path, source)
@@ -178,6 +183,8 @@ def _require_blocks(reached: list[Compiled]) -> None:
 
 
 def _no_such_file(name: str) -> str:
+    if name.startswith(TENANTS):
+        return f'"{name}" cannot be named; leave out the tenant\'s folder, and each tenant gets its own file'
     return f'there is no file "{name}"; write its whole name in quotes, as in "_layouts/base.html"'
 
 

@@ -7,6 +7,7 @@ from jinja2 import nodes
 from jinja2.compiler import CodeGenerator, Frame
 
 from gateway.common.hints import did_you_mean
+from gateway.rendering.files import TENANTS
 from gateway.rendering.run import CALL, STEP
 from gateway.rendering.tenant import TENANT, TENANT_FIELDS
 
@@ -225,6 +226,9 @@ class Generator(CodeGenerator):
     def visit_Extends(self, node: nodes.Extends, frame: Frame) -> None:
         if str(self.name).endswith("/email.md") and not frame.toplevel:
             self.fail("remove {% extends %}: email.md is set in _layouts/base.html without it", node.lineno)
+        path = str(self.name)
+        if path.startswith(TENANTS) and node.template == nodes.Const(path.split("/", 2)[-1]):
+            self.fail("an override cannot extend the file that it replaces; start from a copy of it", node.lineno)
         self._note_file(node.template)
         super().visit_Extends(node, frame)
 

@@ -8,6 +8,12 @@ from gateway.rendering.errors import Broken, TemplateProblem
 Files = Mapping[str, str]
 _NOT_TEXT = re.compile("[\0\x02\x03\ud800-\udfff]")
 UNREADABLE = "\0unreadable: "
+TENANTS = "_tenants/"
+
+
+def folder_of(tenant: str) -> str:
+    """What the paths of a tenant's overrides start with; nothing for the shared files."""
+    return f"{TENANTS}{tenant}/" if tenant else ""
 
 
 def check_encoding(path: str, text: str) -> None:

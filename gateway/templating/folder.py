@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from gateway.rendering.files import UNREADABLE, Files
+from gateway.rendering.files import TENANTS, UNREADABLE, Files
 
 Stamps = dict[str, tuple[int, int, int, int]]
 
@@ -26,7 +26,9 @@ def _walk(folder: str, prefix: str, depth: int) -> Iterator[tuple[str, os.stat_r
             try:
                 if entry.is_dir():
                     if depth < _MAX_DEPTH:
-                        yield from _walk(entry.path, f"{prefix}{entry.name}/", depth + 1)
+                        # A tenant's folder mirrors the whole, so it may be as deep.
+                        inner = 0 if prefix == TENANTS else depth + 1
+                        yield from _walk(entry.path, f"{prefix}{entry.name}/", inner)
                 elif entry.name.lower().endswith(_SUFFIXES) and entry.is_file():
                     yield prefix + entry.name, entry.stat()
             except FileNotFoundError:

@@ -5,20 +5,26 @@ import contextlib
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from gateway.templating.catalogue import Catalogue, split_by_code
+from gateway.rendering.errors import TemplateProblem
+from gateway.templating.catalogue import Catalogue, naming_tenants
 from gateway.templating.folder import Stamps, read_file, scan
+from gateway.templating.layers import Layers
 from gateway.templating.previews import preview, rests_on_a_guess
+from gateway.templating.sampling import pairs_to_try
 from gateway.templating.spec import SPEC
 from gateway.templating.template import Template
+from gateway.templating.variants import Pair
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _COMPILE_AT_START = 0.5  # seconds; the rest compile on first use, and behind the scenes once `watch` runs
+_SURVEY_TURN = 1.5  # seconds spent on overrides that nobody has built yet, between two looks at the folder
 _POLL = 1.0
 _SLOWEST_POLL = 3.0  # a folder too big to look at this often is watched through the system's file events
 _IDLE_SHARE = 0.004  # of a core, for looking at the folder
@@ -36,12 +42,14 @@ class Library:
         self._stopping = threading.Event()  # threads cannot be cancelled, so they look at this
         self._reloading = asyncio.Lock()
         self._read(self._scan())
-        self.current = Catalogue()
+        self.current = Catalogue(layers=Layers(self._files))
         deadline = time.monotonic() + _COMPILE_AT_START
-        for code, files in split_by_code(self._files):
+        for code, files in self.current.layers.by_code():
             self.current.add(code, files, compiled=time.monotonic() < deadline)
-        self.rejected = [str(problem) for problem in self.current.problems]
+        self._reasons: list[str] = []  # why the newest edit is not in service
         self._all_compiled = time.monotonic() < deadline
+        self._unsurveyed = deque(pairs_to_try(self.current.layers))
+        self._survey(deadline)
         self._newest = self.current  # in service or not: what it compiled need not be compiled again
 
     @property
@@ -49,19 +57,33 @@ class Library:
         return self._stand_in if self._stand_in and not self._folder.exists() else self._folder
 
     @property
+    def rejected(self) -> list[str]:
+        """Why the newest edit is not in service, and why templates or overrides are left out."""
+        return list(dict.fromkeys([*self._reasons, *map(str, self._newest.problems)]))
+
+    @property
     def broken_codes(self) -> frozenset[str]:
         """Codes that are in the folder, and not in service because of a problem in their files."""
         return self.current.broken_codes | (self._newest.broken_codes - self.current.templates.keys())
 
     def is_broken(self, code: str, tenant: str) -> bool:
+        """Whether this tenant's requests for the code fail because of a problem in the shared files, or in its own."""
+        if code in self.current.templates:
+            return self.current.find(code, tenant) is None
         return code in self.broken_codes
 
     def codes_taking(self, topic: str, tenant: str) -> list[str]:
         """Broken templates that mention the topic count, or its events would be dropped as taken by nobody."""
-        codes = [template.code for template in self.current.by_topic.get(topic, ())]
-        quoted = (f'"{topic}"', f"'{topic}'")
-        specs = {code: self._files.get(f"{code}/{SPEC}", "") for code in sorted(self.broken_codes)}
-        return codes + [code for code, spec in specs.items() if any(each in spec for each in quoted)]
+        current = self.current
+        takes = {template.code: True for template in current.by_topic.get(topic, ())}
+        for code in sorted(self.broken_codes):
+            takes[code] = _mentions(self._files.get(f"{code}/{SPEC}", ""), topic)
+        for code in current.layers.codes_with_own_spec(tenant):
+            if code in current.templates and (variant := current.variants.with_own_spec(code, tenant)):
+                takes[code] = topic in variant.spec.topics
+            elif _mentions(current.layers.tenants[tenant].files[f"{code}/{SPEC}"], topic):
+                takes[code] = True
+        return [code for code, does in takes.items() if does]
 
     async def watch(self) -> None:
         changed, listening = asyncio.Event(), None
@@ -70,7 +92,7 @@ class Library:
                 pause = max(_POLL, self._scan_cost / _IDLE_SHARE)
                 if pause > _SLOWEST_POLL and not listening:
                     listening = asyncio.create_task(self._listen(changed))
-                if self._all_compiled:
+                if self._all_compiled and not self._unsurveyed:
                     with contextlib.suppress(TimeoutError):
                         async with asyncio.timeout(pause):
                             await changed.wait()
@@ -79,7 +101,7 @@ class Library:
                     await self.reload()
                 except Exception as error:
                     log.exception("The templates could not be reloaded")
-                    self.rejected = [f"{self.folder} could not be reloaded: {error}"]
+                    self._reasons = [f"{self.folder} could not be reloaded: {error}"]
                     await asyncio.sleep(_POLL)
         finally:
             self._stopping.set()
@@ -105,9 +127,10 @@ class Library:
         async with self._reloading:
             if not self._all_compiled:
                 self.current = self._newest = await asyncio.to_thread(self._build)
-                self.rejected = [str(problem) for problem in self.current.problems]
                 self._all_compiled = True
             if not await asyncio.to_thread(self._look):
+                if self._unsurveyed:
+                    await asyncio.to_thread(self._survey, time.monotonic() + _SURVEY_TURN)
                 return
             candidate = self._newest = await asyncio.to_thread(self._build)
             reasons = await asyncio.to_thread(self._objections, candidate)
@@ -118,7 +141,16 @@ class Library:
             else:
                 log.info("Templates reloaded: %d in service", len(candidate.templates))
                 self.current = candidate
-            self.rejected = list(dict.fromkeys([*reasons, *map(str, candidate.problems)]))
+            self._reasons = reasons
+
+    def _survey(self, deadline: float) -> None:
+        """Build overrides ahead of any request, so that `rejected` names the broken ones."""
+        held = None  # while one variant lives, the next need not compile the files that they share
+        for pair in self._paced(list(self._unsurveyed)):
+            if time.monotonic() >= deadline:
+                return
+            held = self.current.build(*pair) or held
+            self._unsurveyed.popleft()
 
     def _scan(self) -> Stamps:
         started = time.thread_time()
@@ -145,9 +177,12 @@ class Library:
         self._stamps = stamps
 
     def _build(self) -> Catalogue:
-        catalogue = Catalogue()
-        for code, files in self._paced(split_by_code(self._files)):
+        catalogue = Catalogue(layers=Layers(self._files, self.current.layers))
+        for code, files in self._paced(catalogue.layers.by_code()):
             catalogue.add(code, files, known=self._newest.templates.get(code))
+        catalogue.variants.inherit(self.current.variants)
+        for _ in self._paced(catalogue.variants_with_own_spec()):
+            pass  # read here, so that the event loop finds them ready
         return catalogue
 
     def _objections(self, candidate: Catalogue) -> list[str]:
@@ -155,12 +190,26 @@ class Library:
             return [f"{self.folder} is missing or has no templates; put them back"]
         # What was already left out at start-up does not hold up other edits.
         newly_broken = candidate.broken_codes - self.current.broken_codes
-        reasons = [str(problem) for code in sorted(newly_broken) for problem in candidate.broken[code]]
+        found = [problem for code in sorted(newly_broken) for problem in candidate.broken[code]]
+        found += [] if self.current.unreadable_tenants else candidate.unreadable_tenants
         for code, template in self._paced(candidate.templates.items()):
-            before = self.current.templates.get(code)
-            if before and before is not template:
-                reasons += _regressions(before, template)
-        return list(dict.fromkeys(reasons))
+            if self.current.templates.get(code, template) is not template:
+                found += _regressions(template, self.current)
+        found = found or naming_tenants(self._harmed_variants(candidate))
+        return list(dict.fromkeys(map(str, found)))
+
+    def _harmed_variants(self, candidate: Catalogue) -> Iterator[tuple[Pair, Iterable[TemplateProblem]]]:
+        current, was_broken = self.current, self.current.variants.broken.copy()
+        known = {(tenant, problem) for (_, tenant), problems in was_broken.items() for problem in problems}
+        # Those that are known to be broken are built again too, so that `rejected` goes on naming them.
+        pairs = [*pairs_to_try(candidate.layers, current.layers), *was_broken, *candidate.variants.broken]
+        for code, tenant in self._paced(dict.fromkeys(pairs)):
+            if after := candidate.build(code, tenant):
+                if after.tenant:
+                    yield (code, tenant), _regressions(after, current)
+            elif code not in current.broken and (code not in current.templates or current.build(code, tenant)):
+                problems = candidate.variants.broken.get((code, tenant), ())
+                yield (code, tenant), [problem for problem in problems if (tenant, problem) not in known]
 
     def _paced(self, items: Iterable[T]) -> Iterator[T]:
         """Rest now and then: a thread that never does makes the event loop wait for its turn after every read."""
@@ -173,11 +222,16 @@ class Library:
                 rested = time.monotonic()
 
 
-def _regressions(before: Template, after: Template) -> list[str]:
+def _mentions(spec: str, topic: str) -> bool:
+    return f'"{topic}"' in spec or f"'{topic}'" in spec
+
+
+def _regressions(after: Template, current: Catalogue) -> list[TemplateProblem]:
     """An edit that compiles is still broken if the examples, which rendered before it, no longer do."""
-    reasons = []
+    found = []
     for locale in after.bodies:
         errors = preview(after, recipient={"locale": locale}).errors
-        if errors and not preview(before, recipient={"locale": locale}).errors:
-            reasons += [str(error.problem) for error in errors if not rests_on_a_guess(after, error)]
-    return reasons
+        before = current.build(after.code, after.tenant) if errors else None
+        if before and not preview(before, recipient={"locale": locale}).errors:
+            found += [error.problem for error in errors if error.problem and not rests_on_a_guess(after, error)]
+    return found

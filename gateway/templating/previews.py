@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 EXAMPLE_RECIPIENT = {"id": "u1", "email": "sam@example.com", "name": "Sam Rivera", "phone": "+12025550123"}
 _EXAMPLE_UNSUBSCRIBE_URL = "https://example.com/unsubscribe"
+EXAMPLE_TENANT = "default"
 _EXAMPLE_TIME = 1_896_082_200
 
 
@@ -57,7 +58,10 @@ def preview(
     recipient: dict[str, Any] | None = None,
     tenant: dict[str, Any] | None = None,
 ) -> Preview:
-    """Render with these parameters, or else the examples. `recipient` is laid over an example one."""
+    """Render with these parameters, or else the examples. `recipient` is laid over an example one.
+
+    `tenant` is what `Profile.for_templates` gives; without it, the tenant has no name and no brand.
+    """
     result = Preview(sample_parameters(template) if parameters is None else parameters)
 
     def attempt(render: Callable[[Any], T], given: Any) -> T | None:
@@ -73,9 +77,9 @@ def preview(
     if prepared is None:
         return result
     unsubscribe_url = _EXAMPLE_UNSUBSCRIBE_URL if template.spec.category else None
-    scope = Scope(prepared, EXAMPLE_RECIPIENT | (recipient or {}), unsubscribe_url, _EXAMPLE_TIME)
-    scope.tenant = tenant or scope.tenant
-    result.to = attempt(partial(template.default_recipient, tenant=scope.tenant), prepared)
+    tenant = tenant or {"id": template.tenant or EXAMPLE_TENANT}
+    scope = Scope(prepared, EXAMPLE_RECIPIENT | (recipient or {}), unsubscribe_url, _EXAMPLE_TIME, tenant)
+    result.to = attempt(partial(template.default_recipient, tenant=tenant), prepared)
     for kind in KINDS.values():
         for view in kind.views if kind.name in template.spec.used_channels else ():
             is_there = not view.only_with or view.only_with in template.choice("")

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NoReturn
 
 import msgspec
@@ -80,6 +81,7 @@ def line_of(text: str, *keys: str) -> int:
     return text.count("\n", 0, position) + 1
 
 
+@lru_cache(1024)  # every tenant's variant of a template reads the same one
 def read_spec(path: str, text: str) -> Spec:
     """Raises Broken."""
     check_encoding(path, text)

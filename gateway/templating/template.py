@@ -11,7 +11,7 @@ from gateway.kinds import FILES, KINDS
 from gateway.kinds.contract import Choice
 from gateway.rendering.body import Body, Scope, Surroundings
 from gateway.rendering.errors import Broken, RenderError, TemplateProblem
-from gateway.rendering.files import Files
+from gateway.rendering.files import Files, folder_of
 from gateway.rendering.locales import fallbacks, normalize_locale
 from gateway.templating.spec import SPEC, line_of, read_spec
 
@@ -19,9 +19,12 @@ from gateway.templating.spec import SPEC, line_of, read_spec
 class Template:
     """Building one reads its spec and raises Broken; its bodies compile on first use, or in `problems`."""
 
-    def __init__(self, code: str, files: Files) -> None:
-        self.code, self.files = code, files
-        self.spec_path = f"{code}/{SPEC}"
+    def __init__(self, code: str, files: Files, tenant: str = "") -> None:
+        """With a tenant it is that tenant's variant, and `files` hold its overrides under their real paths."""
+        self.code, self.files, self.tenant, self.prefix = code, files, tenant, folder_of(tenant)
+        self.spec_path = f"{self.prefix}{code}/{SPEC}"
+        if self.spec_path not in files:
+            self.spec_path = f"{code}/{SPEC}"
         if self.spec_path not in files:
             raise Broken(TemplateProblem(self.spec_path, 1, 'add this file, with at least channels = ["email"]'))
         self.spec = read_spec(self.spec_path, files[self.spec_path])
@@ -32,7 +35,7 @@ class Template:
         self.sender = self.spec.sender
         self.schema = self.spec.parameters.schema
         self.secret_names = self.spec.parameters.secret_names
-        self._around = Surroundings(files, self.spec.locale, bool(self.secret_names))
+        self._around = Surroundings(files, self.spec.locale, bool(self.secret_names), self.prefix)
         self.bodies = self._find_bodies()  # by locale ("" for the folder itself), then by file name
         self.locales = tuple(sorted(self.bodies.keys() - {""}))
         self._choices = {locale: self._choose(locale) for locale in self.bodies}
@@ -45,13 +48,14 @@ class Template:
     @classmethod
     def from_bundle(cls, bundle: bytes) -> Self:
         content = jsoncodec.decode(bundle)
-        return cls(content["code"], content["files"])
+        return cls(content["code"], content["files"], content.get("tenant", ""))
 
     @cached_property
     def bundle(self) -> bytes:
         # A file that is not UTF-8 cannot render, but must not keep the template from being stored.
         files = {path: text.encode(errors="replace").decode() for path, text in self.files.items()}
-        return jsoncodec.encode_sorted({"code": self.code, "files": files})
+        owner = {"tenant": self.tenant} if self.tenant else {}
+        return jsoncodec.encode_sorted({"code": self.code, "files": files, **owner})
 
     @cached_property
     def version(self) -> str:
@@ -95,10 +99,25 @@ class Template:
                 return replace(problem, line=line_of(self.files[self.spec_path], "to", *keys))
         return problem
 
+    def is_override(self, path: str) -> bool:
+        return bool(self.tenant) and path.startswith(self.prefix)
+
     def _find_bodies(self) -> dict[str, dict[str, Body]]:
+        found = self._bodies_among({path: text for path, text in self.files.items() if not self.is_override(path)})
+        if self.tenant:
+            overrides = {path: text for path, text in self.files.items() if self.is_override(path)}
+            for locale, own in self._bodies_among(overrides).items():
+                replaced = {file for name in own for file in _replaced_by(name)}
+                found[locale] = own | {
+                    name: body for name, body in found.get(locale, {}).items() if name not in replaced
+                }
+        return found
+
+    def _bodies_among(self, files: Files) -> dict[str, dict[str, Body]]:
         found: dict[str, dict[str, Body]] = {"": {}}
-        for path, source in self.files.items():
-            code, *folders, name = path.split("/")
+        by_name = {path.removeprefix(self.prefix): text for path, text in self.files.items()}
+        for path, source in files.items():
+            code, *folders, name = path.removeprefix(self.prefix).split("/")
             if code != self.code or name not in FILES or len(folders) > 1 or "".join(folders).startswith("_"):
                 continue
             try:
@@ -114,7 +133,7 @@ class Template:
                 raise Broken(TemplateProblem(path, 1, f"keep either this file or {rivals[0].path}"))
             if not source.strip():
                 raise Broken(TemplateProblem(path, 1, "write something in this file, or remove it: it is empty"))
-            bodies[name] = Body(path, kind.source(name, source, self.files), part.mode, locale, self._around)
+            bodies[name] = Body(path, kind.source(name, source, by_name), part.mode, locale, self._around)
         return found
 
     def _choose(self, locale: str) -> Choice:
@@ -141,8 +160,9 @@ class Template:
                     wanted = f"{', '.join(others)} or {last}" if others else last
                     key = "channels" if channel in self.spec.channels else "fallback"
                     line = line_of(self.files[self.spec_path], key)
+                    folder = self.spec_path.removesuffix(SPEC)
                     raise Broken(
-                        TemplateProblem(self.spec_path, line, f'add {wanted} to {self.code}/, or take "{channel}" out')
+                        TemplateProblem(self.spec_path, line, f'add {wanted} to {folder}, or take "{channel}" out')
                     )
 
     def choice(self, locale: str | None) -> Choice:
@@ -170,3 +190,13 @@ class Template:
             if value:
                 recipient[key] = {inner[0]: value} if inner else value
         return recipient
+
+
+def _replaced_by(file: str) -> list[str]:
+    """The shared files that a tenant's file stands in for: its part in any format, and the later parts of its group.
+
+    So a tenant's HTML is never sent beside a shared text version that says something else.
+    """
+    kind, part = FILES[file]
+    later = kind.parts[kind.parts.index(part) + 1 :]
+    return [*part.files, *(name for each in later if part.group and each.group == part.group for name in each.files)]

@@ -38,3 +38,7 @@ def write(root, files):
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_bytes(content if isinstance(content, bytes) else content.encode())
     return root
+
+
+def overrides(files, tenant="acme"):
+    return {f"_tenants/{tenant}/{path}": text for path, text in files.items()}

@@ -100,12 +100,34 @@ def test_preview_takes_a_locale_and_saves_html(run, samples, tmp_path):
         (["order.shipped", "--parameters", '{"order": 5}'], '"order"'),
         (["order.shipped", "--parameters", "{"], "not JSON"),
         (["order.shipped", "--timezone", "Berlin"], "time zone"),
+        (["order.shipped", "--tenant", "a/b"], "a tenant is"),
+        (["order.shipped", "--profile", '{"colour": "red"}'], "unknown field `colour`"),
+        (["order.shipped", "--profile", "missing.json"], "missing.json"),
         (["password.reset", "--channel", "sms"], "not sent by sms"),
     ],
 )
 def test_a_bad_preview_says_why(run, samples, arguments, named):
     status, output = run("preview", *arguments)
     assert status == 1 and named in output
+
+
+def test_preview_takes_a_tenant_and_its_profile(run, samples, tmp_path):
+    write(samples, {"_tenants/north/login.code/de/sms.txt": "{{ tenant.id }} {{ tenant.name }} {{ tenant.brand.a }}"})
+    profile = '{"name": "Nörd", "locale": "de", "brand": {"a": "b"}}'
+    (tmp_path / "north.json").write_text(profile, "utf-8-sig")
+    for given in (profile, tmp_path / "north.json"):
+        assert "north Nörd b" in run("preview", "login.code", "--tenant", "north", "--profile", given)[1]
+    assert "ist Ihr Nörd-Code" in run("preview", "login.code", "--profile", profile)[1]
+
+
+@pytest.mark.parametrize("pool_from", [0, 10_000])
+def test_check_and_preview_name_a_broken_override(run, samples, monkeypatch, pool_from):
+    monkeypatch.setattr(templates, "_FILES_WORTH_A_POOL", pool_from)
+    write(samples, {"_tenants/north/_layouts/footer.html": "a\n{% if %}"})
+    for command in (["check"], ["preview", "login.code", "--tenant", "north"]):
+        status, output = run(*command)
+        assert status == 1 and output.count(f"{samples}/_tenants/north/_layouts/footer.html:2: ") == 1
+    assert run("preview", "login.code", "--tenant", "south")[0] == 0
 
 
 def test_a_problem_is_one_line_and_nothing_else(run, samples):

@@ -8,13 +8,16 @@ from gateway.common.hints import did_you_mean
 from gateway.kinds import FILES, KINDS, VIEWS
 from gateway.rendering.body import RECIPIENT_FIELDS, Body
 from gateway.rendering.errors import Severity, TemplateProblem
-from gateway.rendering.files import Files
+from gateway.rendering.files import Files, folder_of
 from gateway.rendering.tenant import TENANT, TENANT_FIELDS
+from gateway.templating.authoring.overrides import override_problems, untranslated_bodies
 from gateway.templating.authoring.translations import translation_problems, untranslated
-from gateway.templating.catalogue import Catalogue, load
+from gateway.templating.catalogue import Catalogue, load, naming_tenants
 from gateway.templating.previews import EXAMPLE_RECIPIENT, Preview, preview, rests_on_a_guess, sample_parameters
+from gateway.templating.sampling import pairs_to_try
 from gateway.templating.spec import SPEC, line_of
 from gateway.templating.template import Template
+from gateway.templating.variants import Pair
 
 _ONE_BRACE = re.compile(r"(?<!\{)\{ *(\w+) *\}(?!\})")
 
@@ -24,6 +27,7 @@ class Report:
     catalogue: Catalogue  # of the templates whose spec could be read
     problems: list[TemplateProblem] = field(default_factory=list)
     costs: dict[str, str] = field(default_factory=dict)  # by path, as rendered with the examples
+    caused_by_overrides: set[TemplateProblem] = field(default_factory=set)  # among `problems`, in whichever file
 
     @property
     def errors(self) -> list[TemplateProblem]:
@@ -31,35 +35,46 @@ class Report:
 
 
 Checked = tuple[list[TemplateProblem], dict[str, str]]
-Mapper = Callable[[Callable[[str, Files], Checked], Iterable[str], Iterable[Files]], Iterable[Checked]]
+Job = tuple[str, Files, str]  # what a Template is made from, which can be sent to another process
+Mapper = Callable[[Callable[[Job], Checked], Iterable[Job]], Iterable[Checked]]
 
 
-def check(files: Files, mapper: Mapper = map) -> Report:
+def check(files: Files, mapper: Mapper = map, only: Iterable[Pair] | None = None) -> Report:
     """Compile every file, and render every code, channel and locale with the examples.
 
-    `mapper` may be the `map` of a process pool.
+    `mapper` may be the `map` of a process pool. `only` limits the compiling and rendering to these codes and
+    tenants, where the tenant "" stands for the shared template.
     """
     catalogue = load(files, compiled=False)
     report = Report(catalogue)
-    found = {*catalogue.problems, *_case_twins(files), *_strays(files, catalogue), *untranslated(catalogue)}
-    for problems, costs in mapper(
-        _check_one, catalogue.templates, [each.files for each in catalogue.templates.values()]
-    ):
-        found.update(problems)
-        report.costs |= costs
-    report.problems = sorted(found)
+    found = {*catalogue.problems, *_case_twins(files), *_strays(catalogue), *untranslated(catalogue)}
+    found.update(override_problems(catalogue.layers))
+    if only is None:
+        only = [*((code, "") for code in catalogue.templates), *pairs_to_try(catalogue.layers)]
+    built = (catalogue.build(code, tenant, compiled=False) for code, tenant in only)
+    jobs = [(each.code, each.files, each.tenant) for each in built if each]
+    of_variants: list[tuple[Pair, Iterable[TemplateProblem]]] = [*catalogue.variants.broken.items()]
+    for (code, _, tenant), (problems, costs) in zip(jobs, mapper(_check_one, jobs), strict=True):
+        if tenant:
+            of_variants.append(((code, tenant), problems))
+        else:
+            found.update(problems)
+        report.costs |= {path: cost for path, cost in costs.items() if path.startswith(folder_of(tenant))}
+    report.caused_by_overrides = set(naming_tenants(of_variants, found))
+    report.problems = sorted(found | report.caused_by_overrides)
     return report
 
 
-def _check_one(code: str, files: Files) -> Checked:
-    template = Template(code, files)
+def _check_one(job: Job) -> Checked:
+    template = Template(*job)
     if template.problems:
         return list(template.problems), {}
     costs: dict[str, str] = {}
     names = list(_names(template))
     told = {(problem.path, problem.line) for problem in names if problem.severity == "error"}
     trials = [problem for problem in _trials(template, costs) if (problem.path, problem.line) not in told]
-    return [*names, *_spec(template), *translation_problems(template), *trials], costs
+    of_overrides = [*untranslated_bodies(template), *_never_read(template)] if template.tenant else []
+    return [*names, *_spec(template), *translation_problems(template), *trials, *of_overrides], costs
 
 
 def _twins(names: Iterable[str]) -> Iterator[tuple[str, str]]:
@@ -77,10 +92,10 @@ def _case_twins(files: Files) -> Iterator[TemplateProblem]:
             yield TemplateProblem(inside[name], 1, f'rename "{name}" or "{earlier}": they differ only in case')
 
 
-def _strays(files: Files, catalogue: Catalogue) -> Iterator[TemplateProblem]:
-    """Files that nothing reads: usually a misspelt name."""
+def _strays(catalogue: Catalogue) -> Iterator[TemplateProblem]:
+    """Shared files that nothing reads: usually a misspelt name."""
     used = {path for template in catalogue.templates.values() for path in template.files}
-    for path in files.keys() - used:
+    for path in catalogue.layers.shared.files.keys() - used - catalogue.layers.shared_with_tenants.keys():
         *folders, name = path.split("/")
         known = [SPEC, *FILES]
         if not folders and name in known:
@@ -89,13 +104,17 @@ def _strays(files: Files, catalogue: Catalogue) -> Iterator[TemplateProblem]:
             hint = did_you_mean(name, known)
             yield TemplateProblem(path, 1, f"no template reads this file{hint}", "error" if hint else "warning")
     for template in catalogue.templates.values():
-        bodies = {body.path for body in template.all_bodies()} | {template.spec_path}
-        for path in template.files.keys() - bodies:
-            name = path.rpartition("/")[2]
-            if path.startswith(f"{template.code}/") and "/_" not in path and name in (SPEC, *FILES):
-                yield TemplateProblem(
-                    path, 1, f"move or remove this file: no {name} is read from this folder", "warning"
-                )
+        yield from _never_read(template)
+
+
+def _never_read(template: Template) -> Iterator[TemplateProblem]:
+    """Files with the right name at the wrong depth."""
+    folder = f"{template.prefix}{template.code}/"
+    bodies = {body.path for body in template.all_bodies()} | {template.spec_path}
+    for path in template.files.keys() - bodies:
+        name = path.rpartition("/")[2]
+        if path.startswith(folder) and "/_" not in path.removeprefix(template.prefix) and name in (SPEC, *FILES):
+            yield TemplateProblem(path, 1, f"move or remove this file: no {name} is read from this folder", "warning")
 
 
 def _names(template: Template) -> Iterator[TemplateProblem]:
@@ -152,7 +171,8 @@ def _spec(template: Template) -> Iterator[TemplateProblem]:
             path, line_of(template.files[path], "topics"), "add a [to] section: an event names no recipient"
         )
     for name, body in template.bodies[""].items():
-        if (channel := FILES[name][0].name) not in spec.used_channels:
+        # A tenant may drop a channel, whose shared files others still use.
+        if (channel := FILES[name][0].name) not in spec.used_channels and body.path.startswith(template.prefix):
             yield TemplateProblem(body.path, 1, f'this is never sent; add "{channel}" to channels', "warning")
 
 

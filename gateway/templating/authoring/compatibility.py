@@ -6,10 +6,12 @@ from typing import Any
 
 from gateway.kinds import KINDS
 from gateway.rendering.errors import TemplateProblem
-from gateway.templating.catalogue import Catalogue
+from gateway.templating.catalogue import Catalogue, naming_tenants
 from gateway.templating.previews import EXAMPLE_RECIPIENT, preview
+from gateway.templating.sampling import pairs_to_try
 from gateway.templating.spec import line_of
 from gateway.templating.template import Template
+from gateway.templating.variants import Pair
 
 _ALL_TYPES = ["array", "boolean", "null", "number", "object", "string"]
 _FLOORS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties", "minContains")
@@ -23,19 +25,30 @@ def breaking_changes(before: Catalogue, after: Catalogue) -> list[TemplateProble
     found = []
     for code, old in before.templates.items():
         if new := after.templates.get(code):
-            if new.files == old.files:
-                continue
-            text = new.files[new.spec_path]
-            found += [
-                TemplateProblem(new.spec_path, line_of(text, *keys), f"breaks callers: {what}")
-                for keys, what in _changes(old, new)
-            ]
-            found += _secrets_lost(old, new)
+            found += _between(old, new)
         elif code not in after.broken:
             found.append(
                 TemplateProblem(old.spec_path, 1, f'breaks callers: the code "{code}" was removed; put it back')
             )
-    return sorted(set(found))
+    return sorted({*found, *naming_tenants(_for_tenants(before, after), found)})
+
+
+def _for_tenants(before: Catalogue, after: Catalogue) -> Iterator[tuple[Pair, list[TemplateProblem]]]:
+    """Both ways round: to remove an override changes what its tenant gets as much as to add one."""
+    for pair in dict.fromkeys([*pairs_to_try(after.layers, before.layers), *pairs_to_try(before.layers, after.layers)]):
+        if (old := before.build(*pair, compiled=False)) and (new := after.build(*pair, compiled=False)):
+            yield pair, _between(old, new)
+
+
+def _between(old: Template, new: Template) -> list[TemplateProblem]:
+    if new.files == old.files:
+        return []
+    text = new.files[new.spec_path]
+    changes = [
+        TemplateProblem(new.spec_path, line_of(text, *keys), f"breaks callers: {what}")
+        for keys, what in _changes(old, new)
+    ]
+    return [*changes, *_secrets_lost(old, new)]
 
 
 def _needs(template: Template) -> set[str]:

@@ -58,7 +58,10 @@ def translation_problems(template: Template) -> Iterator[TemplateProblem]:
             if translated.locale not in fallbacks(locale)[:-1]:
                 wanted = f"{folder}/{source.path.rpartition('/')[2]}"
                 yield TemplateProblem(anchor, 1, f"add {wanted}: this translation is half done, so languages would mix")
-            elif translated.locale == locale:
+            # A shared translation is of the shared words, not of those that a tenant put in their place.
+            elif translated.locale == locale and (
+                template.is_override(translated.path) or not template.is_override(source.path)
+            ):
                 yield from _compare(template, source, translated)
 
 
