@@ -51,7 +51,9 @@ class Plan:
     shown: list[AcceptedDelivery]
 
 
-def recipients_of(request: NotifyRequest, template: Template, parameters: dict[str, Any]) -> list[Recipient]:
+def recipients_of(
+    request: NotifyRequest, template: Template, parameters: dict[str, Any], tenant: Snapshot
+) -> list[Recipient]:
     if isinstance(request.to, Recipient):
         return [request.to]
     if request.to is not None:
@@ -60,7 +62,7 @@ def recipients_of(request: NotifyRequest, template: Template, parameters: dict[s
         if len(request.to) > MAX_RECIPIENTS:
             raise Refused(413, f"there are {len(request.to):,} recipients; the most is {MAX_RECIPIENTS:,}", "/to")
         return request.to
-    if (default := template.default_recipient(parameters)) is None:
+    if (default := template.default_recipient(parameters, tenant.for_templates)) is None:
         raise Refused(422, f"name a recipient, since the template {template.code} has no [to]", "/to")
     try:
         return [msgspec.convert(default, Recipient)]

@@ -146,7 +146,7 @@ class Intake:
         template = self._template(request.code, tenant.id)
         try:
             parameters = template.prepare(given)
-            recipients = recipients_of(request, template, parameters)
+            recipients = recipients_of(request, template, parameters, tenant)
             if len(recipients) > 1 or recipients[0].id:
                 recipients = await self._directory.complete(tenant.id, recipients, isinstance(request.to, list))
             return await self._planner.plan(submission, tenant, caller.report_to, template, parameters, recipients)

@@ -88,13 +88,6 @@ class Catalogue:
     def broken_codes(self) -> frozenset[str]:
         return frozenset(self.broken)
 
-    @property
-    def with_own_spec(self) -> list[Template]:
-        return list(self.templates.values())
-
-    def find(self, code: str, tenant: str) -> Template | None:
-        return self.templates.get(code)
-
     def add(self, code: str, files: Files, *, compiled: bool = True, known: Template | None = None) -> None:
         """Add one template, or note why it is broken. `known` is used as it is if its files are the same."""
         try:

@@ -11,7 +11,7 @@ from gateway.common import jsoncodec
 from gateway.kinds import VIEWS
 from gateway.model.problems import DECODING_ERRORS, Refused
 from gateway.rendering.errors import Broken, TemplateProblem
-from gateway.rendering.files import Files
+from gateway.rendering.files import TENANTS, Files
 from gateway.templating import Template, preview, with_edits
 from gateway.templating.catalogue import load_one, split_by_code
 from gateway.templating.previews import sample_parameters
@@ -81,10 +81,10 @@ class Rendering(Struct):
 
 
 def files_to_edit(folder: Files, code: str) -> dict[str, str]:
-    """Its own files, those that it names, and all the shared ones, which it may come to name."""
+    """Its own files, those that it names, and all the shared ones, which it may come to name. No tenant's."""
     named = next((files for each, files in split_by_code(folder) if each == code), {})
     wanted = (path for path in folder if path in named or path.startswith((f"{code}/", "_")))
-    return {path: folder[path] for path in wanted if _PATH.fullmatch(path)}
+    return {path: folder[path] for path in wanted if _PATH.fullmatch(path) and not path.startswith(TENANTS)}
 
 
 def render(draft: Draft, code: str, problems: list[TemplateProblem]) -> Rendering:

@@ -81,7 +81,7 @@ async def start_new(visit: Visit) -> Response:
     if not channels:
         return await catalogue(visit, "Choose at least one channel.")
     added = new_template(folder, code, query.get("description", ""), channels, parameters, "md")
-    return _editor(visit, code, {path: text for path, text in folder.items() if path.startswith("_")}, added)
+    return _editor(visit, code, drafts.files_to_edit(folder, code), added)
 
 
 def _editor(visit: Visit, code: str, saved: Files, added: Files) -> Response:
@@ -106,7 +106,7 @@ async def _promised(visit: Visit, code: str) -> Catalogue:
     drafted, tested, accepted = await visit.gateway.store.figures.counts_for(code, "drafted", "tested", "accepted")
     if not drafted or accepted > tested:
         return current
-    return Catalogue({each: template for each, template in current.templates.items() if each != code})
+    return current.only(current.templates.keys() - {code})
 
 
 async def preview(visit: Visit) -> Response:

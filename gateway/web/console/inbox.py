@@ -25,9 +25,6 @@ async def show(visit: Visit) -> Response:
     if "id" in query and not opened:
         record = (await gateway.history.records(visit.caller, query["id"]))[0]
         opened = shown(record), (await as_sent(gateway, [record]))[0]
-    capturing = any(
-        each.accounts[0].adapter == "capture"
-        for channel in gateway.settings.channels.values()
-        for each in channel.all_providers
-    )
+    providers = [each for channel in gateway.settings.channels.values() for each in channel.all_providers]
+    capturing = [each.table for each in providers if each.accounts[0].adapter == "capture"]
     return visit.page("inbox", listed=listed, opened=opened, older=older, stamp=stamp, capturing=capturing)
