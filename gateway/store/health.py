@@ -4,7 +4,6 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from channels.contract import CHANNELS
 from gateway.store.partition import Partition
 from gateway.store.wire import State
 
@@ -21,7 +20,7 @@ class Figures:
 
     async def state(self, providers: Sequence[str]) -> State:
         """`providers` are keys, with at least one of each channel."""
-        return await self._partition.run("health", {"providers": providers, "channels": CHANNELS}, State)
+        return await self._partition.run("health", providers, State)
 
     async def count(self, name: str, amount: int) -> None:
         await self._redis.hincrby(self._key("counts"), name, amount)

@@ -12,6 +12,7 @@ from importlib.resources import files
 import msgspec
 from msgspec import Struct
 
+from channels.contract import CHANNELS
 from gateway.model.callers import EVERY_TENANT
 from gateway.model.lanes import DEFAULT_PROVIDER
 from gateway.model.statuses import OPEN, REPORT_CODE
@@ -42,6 +43,7 @@ _CONSTANTS: dict[str, object] = {
     "OPEN_STATUSES": dict.fromkeys(sorted(OPEN), True),
     "PRIORITIES": list(records.STORED_PRIORITY.values()),
     "NORMAL_PRIORITY": records.STORED_PRIORITY["normal"],
+    "CHANNELS": CHANNELS,
     "EVERY_TENANT": EVERY_TENANT,
     "DEFAULT_PROVIDER": DEFAULT_PROVIDER,
     "REPORT_CODE": REPORT_CODE,

@@ -26,7 +26,9 @@ def test_every_route_asks_for_a_key_with_the_right_role(gateway):
             reply = without_key(gateway, method, url, headers=headers)
             refused(reply, 401)
             assert reply.headers["www-authenticate"] == "Bearer"
-        replies = {key: gateway.client.request(method, url, headers=auth(key)) for key in KEYS.keys() - {"other"}}
+        replies = {
+            key: gateway.client.request(method, url, headers=auth(key)) for key in ("shop", "admin", "read", "metrics")
+        }
         assert {key for key, reply in replies.items() if reply.status_code != 403} == roles_for(method, path), path
         assert all(reply.status_code < 500 for reply in replies.values()), path
 

@@ -15,6 +15,8 @@ from tests.support.web import WebServer
 _GRANTS = {
     "shop": {"tenant": "shop"},
     "other": {"tenant": "other"},
+    "platform": {"tenants": ["*"]},
+    "agency": {"tenants": ["acme", "globex"]},
     "admin": {"role": "admin"},
     "read": {"role": "read"},
     "metrics": {"role": "metrics"},
@@ -33,7 +35,7 @@ MESSAGE = {
 
 
 def auth(key):
-    """Headers for one of `KEYS`: shop, other, admin, read or metrics."""
+    """Headers for one of `KEYS`: shop, other, platform, agency, admin, read or metrics."""
     return {"authorization": f"Bearer {KEYS[key]}"}
 
 
@@ -105,6 +107,12 @@ class Deployment:
     def serve(self, *arguments, command="serve"):
         """With `settings["redis_url"] = None` it runs its private Redis. `command` may be "dev"."""
         return self._wait_until_up(self._spawn(command, command, *arguments, listen=self.settings["listen"]))
+
+    def reload(self, *names):
+        """Write the settings, and have these processes read them: by default, all."""
+        self.write_settings()
+        for name in names or self.processes:
+            self.processes[name].reload()
 
     def run(self, *arguments, input=""):
         """Run a gateway command to its end. The result has `returncode`, `stdout` and `stderr`."""

@@ -66,6 +66,8 @@ class MailServer:
             self._controller.stop()
             self._controller = None
 
+    close = stop
+
     def refuse(self, address, *replies):
         self._replies[address] += replies
 

@@ -4,6 +4,8 @@ import signal
 import subprocess
 import sys
 
+from tests.support.waiting import eventually
+
 GATEWAY = (sys.executable, "-m", "gateway")
 
 
@@ -61,6 +63,16 @@ class Process:
     def restart(self):
         self.kill()
         return self.start()
+
+    def reload(self):
+        """SIGHUP, and wait until it has acted on it."""
+
+        def reloads():
+            return self.log.count("Settings reloaded") + self.log.count("stay in service")
+
+        before = reloads()
+        self.popen.send_signal(signal.SIGHUP)
+        eventually(lambda: reloads() > before, what=f"{self.name} to read its settings")
 
     def freeze(self):
         self.signal_group(signal.SIGSTOP)

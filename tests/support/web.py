@@ -94,6 +94,8 @@ class WebServer:
             self._thread.join()
             self._thread = None
 
+    close = stop
+
     async def _serve(self, listening):
         self._loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
         runner = web.ServerRunner(web.Server(self._answer, access_log=None), shutdown_timeout=0.01)

@@ -1,6 +1,6 @@
 -- Claiming due deliveries. A channel's providers take turns, a provider's destinations do, and within a priority
 -- a destination's tenants do: whoever was served and still has due work goes to the back of the line.
--- Each `claim_from` function returns when what it was given next has work.
+-- Each function from `claim_from_lane` on returns when what it was given next has work.
 local LEASE_ENDS = string.format('%d', now + input.lease_ms)
 -- How many more tenants than could be served are looked at, since some may turn out to have nothing to send.
 local SPARE_TURNS = 16
@@ -30,26 +30,32 @@ local function claim(lane, id, limits)
   })
 end
 
-local function claim_from_lane(lane, tenant, wanted, limits, probing)
-  local rate, before = tonumber(call('HGET', P .. 'tenant:' .. tenant, 'rate')) or 0, #claims
-  local bucket = rate > 0 and open_bucket(P .. 'rate:' .. input.channel .. ':' .. tenant, rate)
-  if bucket then wanted = math.min(wanted, math.floor(bucket.tokens)) end
+local function claim_from_lane(lane, wanted, limits, probing)
   -- A probe takes the newest: the likeliest to differ from those that failed, and to be urgent.
   local due = probing and call('ZRANGE', lane, NOW, '-inf', 'BYSCORE', 'REV', 'LIMIT', '0', wanted + 1)
     or call('ZRANGE', lane, '-inf', NOW, 'BYSCORE', 'LIMIT', '0', wanted + 1)
   for position = 1, math.min(#due, wanted) do claim(lane, due[position], limits) end
-  local next_due = due[wanted + 1] and now or first_score(lane)
-  return bucket and math.max(next_due, take_tokens(bucket, #claims - before)) or next_due
+  return due[wanted + 1] and now or first_score(lane)
 end
 
-local function claim_from_tenants(destination, priority, limit, limits, probing)
+local function claim_from_tenant(tenant, lane, wanted, limits, probing)
+  local rate = rate_of(tenant)
+  if rate == 0 then return claim_from_lane(lane, wanted, limits, probing) end
+  return at_tenants_rate(open_bucket(tenant_bucket_key(input.channel, tenant), rate), lane, function(allowed)
+    local before = #claims
+    local next_due = claim_from_lane(lane, math.min(wanted, allowed), limits, probing)
+    return #claims - before, next_due
+  end)
+end
+
+local function claim_in_turns(destination, priority, limit, limits, probing)
   local key, wanted = turns_key(destination, priority), limit - #claims
   local line = call('ZRANGE', key, '0', wanted + SPARE_TURNS, 'WITHSCORES')
   local waiting, served, scores, next_due = 0, 0, {}, math.huge
   while waiting < wanted + SPARE_TURNS and (tonumber(line[2 * waiting + 2]) or math.huge) <= instant do waiting = waiting + 1 end
   while served < waiting and #claims < limit do
     local tenant, share = line[2 * served + 1], math.ceil((limit - #claims) / (waiting - served))
-    local due = claim_from_lane(lane_key(destination, priority, tenant), tenant, share, limits, probing)
+    local due = claim_from_tenant(tenant, lane_key(destination, priority, tenant), share, limits, probing)
     if due == math.huge then
       call('ZREM', key, tenant)
     else
@@ -68,7 +74,7 @@ local function claim_from_destination(destination, free, limits)
   if pause_ends > now then return pause_ends end
   local limit = before + (pause_ends > 0 and 1 or free)
   for _, priority in ipairs(PRIORITIES) do
-    next_due = math.min(next_due, claim_from_tenants(destination, priority, limit, limits, pause_ends > 0))
+    next_due = math.min(next_due, claim_in_turns(destination, priority, limit, limits, pause_ends > 0))
     if next_due <= instant then break end -- or what is less urgent would overtake it
   end
   if pause_ends > 0 and #claims > before then changed_healths[destination] = limits end -- pauses it again
@@ -99,7 +105,8 @@ local function claim_from_provider(provider, limits)
   for position = #line - 1, 1, -2 do
     if (busy[line[position]] or 0) < slots then for_us = tonumber(line[position + 1]) end
   end
-  local paced = bucket and take_tokens(bucket, #claims - before) or 0
+  if bucket then take_tokens(bucket, #claims - before) end
+  local paced = bucket and next_token(bucket) or 0
   return math.max(tonumber(line[2]) or math.huge, paced), math.max(for_us, paced)
 end
 

@@ -1,5 +1,5 @@
 #!lua flags=no-writes
--- uses roster
+-- uses roster rates
 -- The state of each provider that is configured or has a backlog, and the accounts that are failing.
 local MOST_DESTINATIONS, MOST_LANES = 200, 600
 local workers, channel_workers = count_signatures(P .. 'delivering')
@@ -12,7 +12,7 @@ local function oldest_due(destinations)
       local line = call('ZRANGE', turns_key(destination, priority), 0, math.max(left, 0), 'WITHSCORES')
       for position = 1, #line, 2 do
         -- A tenant that waits for its own rate is not our backlog being stuck.
-        local is_paced = (tonumber(call('HGET', P .. 'tenant:' .. line[position], 'rate')) or 0) > 0
+        local is_paced = rate_of(line[position]) > 0
         local due = first_score(lane_key(destination, priority, line[position]))
         oldest, left = math.min(oldest, is_paced and math.max(due, tonumber(line[position + 1])) or due), left - 1
       end
@@ -39,8 +39,8 @@ local function state_of(provider)
 end
 
 local providers, by_channel, troubles = {}, {}, {}
-for _, provider in ipairs(input.providers) do providers[provider] = state_of(provider) end
-for _, channel in ipairs(input.channels) do
+for _, provider in ipairs(input) do providers[provider] = state_of(provider) end
+for _, channel in ipairs(CHANNELS) do
   by_channel[channel] = channel_workers[channel] or 0
   for _, provider in ipairs(call('ZRANGE', providers_key(channel), 0, -1)) do
     providers[provider] = providers[provider] or state_of(provider)

@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
--- uses totals lanes lifecycle eviction
+-- uses totals lanes lifecycle eviction rates
 -- Store a tenant's profile, or delete it. Returns whether there was room.
 local key = P .. 'tenant:' .. input.tenant
+local rate_before = rate_of(input.tenant)
 if input.version == '' then
   call('DEL', key)
   call('ZREM', P .. 'tenants', input.tenant)
@@ -11,4 +12,5 @@ elseif make_room(call('INFO', 'memory'), #ARGV[1]) then
 else
   return pack(false)
 end
+for _, channel in ipairs(rate_before ~= input.rate and CHANNELS or {}) do call('DEL', tenant_bucket_key(channel, input.tenant)) end
 return pack(true)
