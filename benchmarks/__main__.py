@@ -9,13 +9,14 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import relay, scale, throughput
+from benchmarks import relay, scale, tenants, throughput
 
 PARTS = {
     "peers": throughput.peers,
     "variety": throughput.variety,
     "intake": scale.intake,
     "backlog": scale.backlog,
+    "tenants": tenants.run,
     "templates": scale.many_templates,
     "idle": scale.idle,
     "relay": relay.run,

@@ -13,8 +13,10 @@ import psutil
 from benchmarks.stage import KEY, Workload, staged
 from gateway.templating import SAMPLES, load, read_folder
 
+SEARCHES = ("", "status=sent&code=receipt", "status=failed", "recipient=buyer00000007@example.com", "limit=500")
 
-def _client(stage):
+
+def client_of(stage):
     return httpx.Client(base_url=f"http://127.0.0.1:{stage.port}", headers={"authorization": f"Bearer {KEY}"})
 
 
@@ -32,14 +34,15 @@ def _milliseconds(call, times):
     return statistics.median(once() for _ in range(times))
 
 
-async def _start_api(stage):
+async def start_api(stage):
     api = stage.gateway("api")
     await stage.listening()
+    await stage.add_tenants()
     await stage.post(range(99_000_000, 99_000_001), callers=1)
     return api
 
 
-async def _drain(stage, count):
+async def drain(stage, count):
     """Messages a second, and the worker's largest size in MB."""
     worker, sizes = psutil.Process(stage.gateway("worker").pid), []
     waiting = asyncio.create_task(stage.arrivals.wait_for(count))
@@ -55,7 +58,7 @@ async def _drain(stage, count):
 async def intake(options):
     async def rate(channel):
         async with staged(Workload(channel)) as stage:
-            await _start_api(stage)
+            await start_api(stage)
             began = time.perf_counter()
             await stage.post_in_batches(range(50_000))
             return 50_000 / (time.perf_counter() - began)
@@ -65,22 +68,22 @@ async def intake(options):
             f"/notify/batch, {channel}: {statistics.median([await rate(channel) for _ in range(options.runs)]):,.0f}/s"
         )
     async with staged(Workload("webhook")) as stage:
-        await _start_api(stage)
+        await start_api(stage)
         await stage.post(range(30_000))
-        print(f"A backlog of webhooks posted one at a time drains at {(await _drain(stage, 30_001))[0]:,.0f}/s")
+        print(f"A backlog of webhooks posted one at a time drains at {(await drain(stage, 30_001))[0]:,.0f}/s")
 
 
 async def backlog(options):
     for count in (options.backlog // 10, options.backlog):
         async with staged(Workload("email")) as stage:
-            await _start_api(stage)
+            await start_api(stage)
             empty = stage.redis.client.info("memory")["used_memory"]
             await stage.post_in_batches(range(count))
             memory = stage.redis.client.info("memory")
             parameters = json.loads(stage.body(0))["parameters"]
             parameter_bytes = len(json.dumps(parameters, ensure_ascii=False, separators=(",", ":")).encode())
             each = (memory["used_memory"] - memory["mem_not_counted_for_evict"] - empty) / count
-            rate, worker_size = await _drain(stage, count + 1)
+            rate, worker_size = await drain(stage, count + 1)
             redis_cpu = sum(psutil.Process(stage.redis.pid).cpu_times()[:2]) / count * 1e6
             settled = (stage.redis.client.info("memory")["used_memory"] - empty) / count
             print(f"Backlog of {count:,} emails: drains at {rate:,.0f}/s, in a worker of {worker_size:.0f} MB")
@@ -88,15 +91,14 @@ async def backlog(options):
             print(
                 f"  Redis: {settled - parameter_bytes:,.0f} once sent; {redis_cpu:.0f} µs of CPU each, from 202 to sent"
             )
-            _time_searches(stage)
+            time_searches(stage)
 
 
-def _time_searches(stage):
-    searches = ("", "status=sent&code=receipt", "status=failed", "recipient=buyer00000007@example.com", "limit=500")
-    with _client(stage) as client:
-        for search in searches:
-            took = _milliseconds(lambda search=search: client.get(f"/deliveries?{search}").raise_for_status(), 9)
-            print(f"  GET /deliveries?{search}: {took:.1f} ms")
+def time_searches(stage, searches=SEARCHES, others=()):
+    with client_of(stage) as client:
+        for path in (*(f"/deliveries?{search}" for search in searches), *others):
+            took = _milliseconds(lambda path=path: client.get(path).raise_for_status(), 9)
+            print(f"  GET {path}: {took:.1f} ms")
 
 
 async def many_templates(options):
@@ -119,10 +121,10 @@ async def many_templates(options):
         took = await asyncio.to_thread(_milliseconds, lambda: stage.run_command("templates", "check"), options.runs)
         print(f"gateway templates check: {took / 1000:.1f} s")
         began = time.perf_counter()
-        server = await _start_api(stage)
+        server = await start_api(stage)
         print(f"The API accepts its first notification after {time.perf_counter() - began:.1f} s")
         to = {"email": "kim@example.com", "phone": "+12025550123", "webhook": stage.origins[0]}
-        with _client(stage) as client:
+        with client_of(stage) as client:
             for turn in range(30):
                 later = {"send_at": "2999-01-01T00:00:00Z"} if turn % 2 else {}
                 batch = [
@@ -133,15 +135,15 @@ async def many_templates(options):
         api = psutil.Process(server.pid)
         while api.cpu_percent(1) > 10:  # it compiles the rest of the templates in the background
             pass
-        print(f"With deliveries in {stage.redis.client.scard('gw:indexes'):,} indexes:")
-        _time_searches(stage)
+        print(f"With deliveries in {stage.redis.client.scard('gw:logs:*'):,} indexes:")
+        time_searches(stage)
 
 
 async def idle(options):
     async with staged(Workload(private_redis=True)) as stage:
         began, gateway = time.perf_counter(), stage.gateway()
         await stage.listening()
-        with _client(stage) as client:
+        with client_of(stage) as client:
             client.get("/readyz").raise_for_status()
             print(f"`gateway serve` is ready after {time.perf_counter() - began:.2f} s")
             await asyncio.sleep(2)

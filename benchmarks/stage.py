@@ -13,6 +13,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import aiohttp
 import trustme
 
 from benchmarks.wire import Arrivals, MailSink, WebSink, post_all
@@ -38,6 +39,7 @@ class Workload:
     answer_after: float = 0
     per_second: float | None = None
     hosts: int = 1
+    tenants: int = 0  # that take turns at sending, each with a profile; 0 is the key's own, with none
     callers: int = 64
     tls: bool = False
     private_redis: bool = False
@@ -85,7 +87,17 @@ class Stage:
 
     def body(self, number):
         pattern = self._patterns[number % len(self._patterns)].replace(b"########", b"%08d" % number)
+        if self.workload.tenants:
+            pattern = b'{"tenant": "t%d", %b' % (number % self.workload.tenants, pattern[1:])
         return pattern.replace(b"####", b"%04d" % (number % 10_000), 1) if self.workload.channel == "sms" else pattern
+
+    async def add_tenants(self):
+        url = f"http://127.0.0.1:{self.port}/tenants"
+        async with aiohttp.ClientSession(headers={"authorization": f"Bearer {KEY}"}, raise_for_status=True) as session:
+            for number in range(self.workload.tenants):
+                brand = {"colour": f"#{number:06x}", "logo": f"https://t{number}.example.com/logo.png"}
+                profile = {"name": f"Tenant {number}", "email_sender": f"hello@t{number}.example.com", "brand": brand}
+                (await session.put(f"{url}/t{number}", json=profile)).release()
 
     async def post(self, numbers, **pace):
         pace = {"callers": self.workload.callers} | pace
@@ -193,6 +205,7 @@ async def deliver(system, workload):
     async with staged(workload) as stage:
         getattr(stage, system)()
         await stage.listening()
+        await stage.add_tenants()
         warm_up = range(max(min(workload.count // 4, 300), workload.hosts))
         await stage.post(warm_up, per_second=len(warm_up) / 2)
         await stage.arrivals.wait_for(len(warm_up))
