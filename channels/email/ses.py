@@ -75,7 +75,7 @@ class Ses:
 
     async def receipts(self, callback: Callback) -> Sequence[Receipt]:
         if not self._topic:
-            raise Unverified("email.topic_arn is not set, so no SNS topic is trusted")
+            raise Unverified("topic_arn is not set, so no SNS topic is trusted")
         event = await self._topic.receive(callback.body)
         return read_event(event) if event else []
 

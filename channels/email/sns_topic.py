@@ -52,7 +52,7 @@ class Topic:
     async def _verify(self, fields: dict[str, str]) -> None:
         # SNS signs the messages of every AWS customer with the same key.
         if fields.get("TopicArn") != self._arn:
-            raise Unverified("the message is not from email.topic_arn")
+            raise Unverified("the message is not from topic_arn")
         names, algorithm = _SIGNED_FIELDS.get(fields.get("Type", "")), _HASHES.get(fields.get("SignatureVersion", ""))
         if not names or not algorithm:
             raise Unverified("the message has an unknown Type or SignatureVersion")

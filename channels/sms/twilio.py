@@ -112,7 +112,7 @@ class Twilio:
 
     def _verify(self, callback: Callback, pairs: list[tuple[str, str]]) -> None:
         if not self._settings.auth_token:
-            raise Unverified("sms.auth_token is not set, so Twilio's signature cannot be checked")
+            raise Unverified("auth_token is not set, so Twilio's signature cannot be checked")
         key = self._settings.auth_token.get_secret_value().encode()
         given = callback.headers.get("x-twilio-signature", "").encode(errors="replace")
         fields = "".join(name + value for name, value in sorted(set(pairs)))

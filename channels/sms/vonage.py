@@ -102,7 +102,7 @@ class Vonage:
 
     def _verify(self, fields: dict[str, str]) -> None:
         if not self._settings.signature_secret:
-            raise Unverified("sms.signature_secret is not set, so Vonage's signature cannot be checked")
+            raise Unverified("signature_secret is not set, so Vonage's signature cannot be checked")
         secret, method = self._settings.signature_secret.get_secret_value().encode(), self._settings.signature_method
         # A name that holds a separator could pass off other fields under the same signature.
         if any("&" in name or "=" in name for name in fields):
@@ -111,7 +111,7 @@ class Vonage:
         signed = "".join(f"&{name}={value}" for name, value in pairs if name != "sig").encode(errors="replace")
         digest = hashlib.md5(signed + secret).digest() if method == "md5hash" else hmac.digest(secret, signed, method)
         if not hmac.compare_digest(digest.hex().encode(), fields.get("sig", "").lower().encode(errors="replace")):
-            raise Unverified("Vonage's signature does not match; check sms.signature_secret and sms.signature_method")
+            raise Unverified("Vonage's signature does not match; check signature_secret and signature_method")
 
     def _http_refusal(self, reply: Reply) -> DeliveryError:
         return reply.provider_error(tidy(f"HTTP {reply.status}: {reply.text}", self._settings.secret_values()))
