@@ -13,7 +13,7 @@ from channels.contract import Accepted, Email, Limits
 from channels.email.mime import Mail, compose
 from channels.email.smtp_connection import Connection, Refused
 from channels.email.smtp_pool import Pool
-from channels.email.smtp_replies import classify, is_worn_out
+from channels.email.smtp_replies import Parties, blames_own_sender, classify, is_worn_out
 from channels.errors import DeliveryError, timed_out
 from channels.settings import AdapterSettings, CaFile, MailboxText, Text
 
@@ -135,12 +135,13 @@ class Smtp:
         try:
             verdict = await connection.send(sender, recipient, mail.as_bytes(b".\r\n"), international)
         except Refused as refusal:
+            parties = Parties(mail.sender, mail.sender == self._sender.address, self._return_path, recipient)
             if is_worn_out(refusal):
                 connection.quit()
-                if connection.used:
+                # Trying a refused sender on each pooled connection would close them all, under everyone's mail.
+                if connection.used and not blames_own_sender(refusal, parties):
                     return None
-            is_default = mail.sender == self._sender.address
-            raise classify(refusal, mail.sender, is_default_sender=is_default) from None
+            raise classify(refusal, parties) from None
         except BaseException:
             connection.abort()  # a reply is still on its way
             raise

@@ -4,33 +4,39 @@ import hmac
 from base64 import b64encode
 from collections.abc import Sequence
 from typing import Annotated, Self
-from urllib.parse import parse_qsl, quote, quote_plus, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, quote_plus, urlsplit
 
 from pydantic import StringConstraints, model_validator
 
 from channels.contract import Accepted, Callback, Consent, Limits, Receipt, Sms
+from channels.email.refusals import sender_refused
 from channels.errors import DeliveryError, Kind, Unverified, tidy
 from channels.outbound import FORM, http_client
 from channels.outbound.reply import Reply, basic_auth
 from channels.settings import AdapterSettings, BaseUrl, Token
 from channels.sms.keywords import consent
-from channels.sms.sender import Sender
+from channels.sms.settings import Sender
 
 _OPTED_OUT = "21610"
 # Codes whose HTTP status, 400, would wrongly mean that this message is at fault.
 _KINDS: dict[str, Kind] = {
     "20003": "misconfigured",  # credentials
     "20005": "misconfigured",  # account not active
-    "21212": "misconfigured",  # invalid sender
-    "21603": "misconfigured",  # no sender
-    "21606": "misconfigured",  # sender cannot send SMS
     "21609": "misconfigured",  # invalid StatusCallback
-    "21659": "misconfigured",  # sender is not a Twilio number
-    "21660": "misconfigured",  # sender belongs to another account
-    "21661": "misconfigured",  # sender cannot send SMS
     "21701": "misconfigured",  # no such Messaging Service
     "21611": "transient",  # the sender's queue is full
 }
+_BAD_SENDER = {
+    "21212",  # invalid
+    "21603",  # missing
+    "21606",  # cannot send SMS
+    "21659",  # not a Twilio number
+    "21660",  # belongs to another account
+    "21661",  # cannot send SMS
+    "21711",  # not in the Messaging Service
+}
+# A sound sender that cannot take this text: its queue is full, or the recipient's country does not allow it.
+_UNFIT_SENDER = {"21611", "21612", "21657"}
 # By default Twilio repeats a callback once, and only if it could not connect.
 _CALLBACK_RETRIES = "#rc=3&rp=all"
 
@@ -69,19 +75,22 @@ class Twilio:
         assert password
         self._auth = basic_auth(settings.api_key or settings.account_sid, password.get_secret_value())
         self._headers = {**self._auth, **FORM}
-        origin = {"From": settings.sender, "MessagingServiceSid": settings.messaging_service_sid}
-        self._origin = urlencode({name: value for name, value in origin.items() if value})
         # Callbacks are signed with the auth token only, never with an API key.
         self._receipt_url = limits.receipt_url if settings.auth_token else None
 
     async def send(self, message: Sms) -> Accepted:
-        form = f"{self._origin}&To={quote_plus(message.to)}&Body={quote_plus(message.text)}"
+        form = f"To={quote_plus(message.to)}&Body={quote_plus(message.text)}"
+        if sender := message.sender or self._settings.sender:
+            form += f"&From={quote_plus(sender)}"
+        # Beside a service, From picks one sender of its pool, and the service's opt-outs still apply.
+        if service := self._settings.messaging_service_sid:
+            form += f"&MessagingServiceSid={service}"
         if self._receipt_url:
             callback = f"{self._receipt_url}?delivery={quote(message.id)}{_CALLBACK_RETRIES}"
             form += f"&StatusCallback={quote_plus(callback)}"
         reply = await self._http.request("POST", self._url, self._headers, form.encode())
         if not reply.ok:
-            raise self._refusal(reply)
+            raise self._refusal(reply, is_default_sender=sender == self._settings.sender)
         if not (sid := reply.json().get("sid")):
             raise reply.unreadable()
         return Accepted(provider_id=str(sid), receipt_expected=bool(self._receipt_url))
@@ -89,7 +98,7 @@ class Twilio:
     async def check(self) -> str:
         reply = await self._http.request("GET", f"{self._url}?PageSize=1", self._auth, repeatable=True)
         if not reply.ok:
-            raise self._refusal(reply)
+            raise self._refusal(reply, is_default_sender=True)
         return f"Twilio accepts the credentials of account {self._settings.account_sid}"
 
     async def aclose(self) -> None:
@@ -121,7 +130,7 @@ class Twilio:
                 return
         raise Unverified("X-Twilio-Signature does not match")
 
-    def _refusal(self, reply: Reply) -> DeliveryError:
+    def _refusal(self, reply: Reply, *, is_default_sender: bool) -> DeliveryError:
         problem = reply.json()
         code = str(problem.get("code") or "")
         said = problem.get("message") or problem.get("detail") or problem.get("title") or reply.text
@@ -129,6 +138,8 @@ class Twilio:
         words = tidy(f"{label}: {said}", self._settings.secret_values())
         if code == _OPTED_OUT:
             return DeliveryError("permanent", words, suppress="stop")
+        if code in _BAD_SENDER or (code in _UNFIT_SENDER and not is_default_sender):
+            return sender_refused(words, is_default_sender)
         if code in _KINDS:
             return DeliveryError(_KINDS[code], words, provider_fault=True)
         return reply.provider_error(words)

@@ -7,19 +7,21 @@ from typing import Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from channels.contract import Accepted, Callback, Consent, Limits, Receipt, Sms
+from channels.email.refusals import sender_refused
 from channels.errors import DeliveryError, Kind, Unverified, tidy
 from channels.outbound import FORM, http_client
 from channels.outbound.reply import Reply, basic_auth, json_object
 from channels.settings import AdapterSettings, BaseUrl, Text, Token
 from channels.sms.keywords import consent
 from channels.sms.segments import measure
-from channels.sms.sender import Sender
+from channels.sms.settings import Sender
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("1", "5", "10"), "transient"),  # throttled, internal error, too many connections
     **dict.fromkeys(("3", "6", "7", "12", "22", "29", "33"), "permanent"),  # this text, or this number
-    **dict.fromkeys(("2", "4", "8", "9", "11", "14", "15", "23", "32"), "misconfigured"),  # account, credit, sender
+    **dict.fromkeys(("2", "4", "8", "9", "11", "14", "23", "32"), "misconfigured"),  # account, credit
 }
+_BAD_SENDER = "15"
 _MAX_CALLBACK_LENGTH = 100
 
 
@@ -46,8 +48,9 @@ class Vonage:
         self._receipts = {"callback": url, "status-report-req": "1"} if url and not self._url_too_long else {}
 
     async def send(self, message: Sms) -> Accepted:
+        sender = message.sender or self._settings.sender
         form = {
-            "from": self._settings.sender.lstrip("+"),
+            "from": sender.lstrip("+"),
             "to": message.to.lstrip("+"),
             "text": message.text,
             "type": "text" if measure(message.text).encoding == "GSM-7" else "unicode",
@@ -69,6 +72,8 @@ class Vonage:
         words = tidy(f"Vonage {status}: {refused[0].get('error-text', '')}", self._settings.secret_values())
         if len(refused) < len(parts):
             raise DeliveryError("uncertain", f"{len(parts) - len(refused)} of {len(parts)} parts were taken; {words}")
+        if status == _BAD_SENDER:
+            raise sender_refused(words, sender == self._settings.sender)
         raise DeliveryError(_KINDS.get(status, "transient"), words, provider_fault=_KINDS.get(status) == "transient")
 
     async def check(self) -> str:

@@ -22,8 +22,8 @@ def mail(recipient="zoe@example.com", **changes):
     return Email("n1-0", "n1", recipient, **usual | changes)
 
 
-def sms(text="Hello"):
-    return Sms("n1-0", "+12025550123", text)
+def sms(text="Hello", sender=None):
+    return Sms("n1-0", "+12025550123", text, sender)
 
 
 def parsed(raw):

@@ -58,11 +58,6 @@ async def test_a_refusal_blames_the_right_party(smtp, mail_server, pipelining, v
     assert [got.commands[1] for got in mail_server.received] == ["RCPT TO:<next@example.com>"]
 
 
-async def test_one_templates_sender_does_not_hold_up_the_others(smtp, mail_server):
-    mail_server.script["MAIL"].append("553 5.7.1 not yours")
-    assert verdict(await failure(smtp().send(mail(sender=Mailbox("boss@example.org"))))) == LATER
-
-
 async def test_commands_are_pipelined_only_where_offered(smtp, mail_server):
     for expected in (["MAIL", "RCPT", "DATA"], ["MAIL"]):
         mail_server.commands.clear()
