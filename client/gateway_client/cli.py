@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _ENVIRONMENT = """environment:
   RELAY_DATABASE_URL  the application's database, as a SQLAlchemy URL with a sync driver
   RELAY_GATEWAY_URL   the gateway, for run
-  RELAY_KEY           its key, or a JSON object from tenant to key"""
+  RELAY_KEY           one key for every tenant, or a JSON object from tenant (or "*") to key"""
 
 
 def main(argv: Sequence[str] | None = None) -> int:

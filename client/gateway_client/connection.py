@@ -2,22 +2,27 @@
 
 import asyncio
 import random
+import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 from uuid import uuid4
 
 import httpx
 
+from gateway_client.directory import DirectoryChange, RecipientDelete, change_body, recipient_path
 from gateway_client.errors import Unauthorized, Unavailable
-from gateway_client.message import DEFAULT_TENANT, NotificationMessage, request_body
+from gateway_client.message import DEFAULT_TENANT, NotificationMessage, request_body, with_tenant
 from gateway_client.replies import read_reply
 
 T = TypeVar("T")
 
 Keys = str | Mapping[str, str] | None
 
+_ANY_TENANT = "*"
+_TENANT_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
 _FIRST_WAIT = 0.25
 _LONGEST_WAIT = 5.0
 
@@ -25,8 +30,10 @@ _LONGEST_WAIT = 5.0
 class Connection(ABC):
     def __init__(self, url: str, keys: Keys, retries: int) -> None:
         self.url = _checked_url(url)
-        by_tenant = {DEFAULT_TENANT: keys} if isinstance(keys, str) else keys
-        self._keys = None if by_tenant is None else {name: _checked_key(name, key) for name, key in by_tenant.items()}
+        self._keyless = keys is None
+        by_tenant = {DEFAULT_TENANT: keys, _ANY_TENANT: keys} if isinstance(keys, str) else keys or {}
+        self._own_keys = {name: _checked_key(name, key) for name, key in by_tenant.items()}
+        self._shared_key = self._own_keys.pop(_ANY_TENANT, None)
         self._retries = retries
 
     @abstractmethod
@@ -35,39 +42,76 @@ class Connection(ABC):
     @abstractmethod
     async def _sleep(self, seconds: float) -> None: ...
 
+    def names(self, tenant: str) -> bool:
+        """Whether requests must name this tenant. A key of its own says it all, and may know it by another name."""
+        if self._keyless:
+            return tenant != DEFAULT_TENANT and bool(_TENANT_ID.fullmatch(tenant))
+        return tenant not in self._own_keys
+
+    def path_for(self, tenant: str, path: str, **query: object) -> str:
+        """For the routes that take their tenant from the query."""
+        if self.names(tenant):
+            query["tenant"] = tenant
+        return f"{path}?{urlencode(query)}" if query else path
+
     async def publish(self, message: NotificationMessage) -> str:
         key = message.idempotency_key or str(uuid4())
         body = request_body(message, key)
+        if self.names(message.tenant):
+            body = with_tenant(body, message.tenant)
         try:
-            return await self._with_retries(message.tenant, "/notify", body, "id", str)
+            return await self._with_retries(lambda: self.request(message.tenant, "POST", "/notify", body), "id", str)
         except Unavailable as error:
             error.idempotency_key = key
             raise
 
+    async def update_directory(self, change: DirectoryChange) -> None:
+        body = change_body(change)
+        await self._with_retries(lambda: self._request_change(change, body), "applied", bool)
+
     async def topics(self, tenant: str) -> set[str]:
-        templates: list[Any] = await self._with_retries(tenant, "/templates", None, "templates", list)
+        path = self.path_for(tenant, "/templates")
+        templates: list[Any] = await self._with_retries(lambda: self.request(tenant, "GET", path), "templates", list)
         return {topic for template in templates for topic in template["topics"]}
 
     async def request(
-        self, tenant: str, path: str, body: bytes | None, content_type: str = "application/json"
+        self, tenant: str, method: str, path: str, body: bytes | None = None, content_type: str = "application/json"
     ) -> httpx.Response:
-        """One attempt: a POST of `body`, or a GET without one."""
+        """One attempt. Where `names(tenant)`, the path or the body must name it."""
         headers = httpx.Headers({"content-type": content_type})
-        if self._keys is not None:
-            if tenant not in self._keys:
-                # The gateway takes the tenant from the key, so any other key would file it under the wrong one.
-                raise Unauthorized(f"There is no key for the tenant {tenant!r}")
-            headers["authorization"] = f"Bearer {self._keys[tenant]}"
+        if not self._keyless:
+            headers["authorization"] = f"Bearer {self._key_for(tenant)}"
         try:
-            return await self._send("GET" if body is None else "POST", self.url + path, headers, body)
+            return await self._send(method, self.url + path, headers, body)
         except httpx.RequestError as error:
             raise Unavailable(f"No answer from {self.url}: {error!r}") from error
 
-    async def _with_retries(self, tenant: str, path: str, body: bytes | None, field: str, shape: type[T]) -> T:
+    async def request_delete(self, tenant: str, recipient_id: str, version: int) -> httpx.Response:
+        path = self.path_for(tenant, recipient_path(recipient_id), version=version)
+        return await self.request(tenant, "DELETE", path)
+
+    async def _request_change(self, change: DirectoryChange, body: bytes) -> httpx.Response:
+        if isinstance(change, RecipientDelete):
+            return await self.request_delete(change.tenant, change.id, change.version)
+        return await self.request(change.tenant, "PUT", self.path_for(change.tenant, recipient_path(change.id)), body)
+
+    def _key_for(self, tenant: str) -> str:
+        if tenant in self._own_keys:
+            return self._own_keys[tenant]
+        if self._shared_key is None:
+            raise Unauthorized(f"There is no key for the tenant {tenant!r}")
+        if not _TENANT_ID.fullmatch(tenant):
+            raise Unauthorized(
+                f"There is no key for the tenant {tenant!r}, and a shared key can name only a tenant of "
+                "1 to 64 letters, digits, dots, hyphens or underscores"
+            )
+        return self._shared_key
+
+    async def _with_retries(self, attempt: Callable[[], Awaitable[httpx.Response]], field: str, shape: type[T]) -> T:
         retries = 0
         while True:
             try:
-                return read_reply(await self.request(tenant, path, body), field, shape)
+                return read_reply(await attempt(), field, shape)
             except Unavailable as error:
                 if retries >= self._retries or error.retry_after > _LONGEST_WAIT:
                     raise

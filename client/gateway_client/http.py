@@ -7,13 +7,15 @@ import httpx
 
 from gateway_client.blocking import run_blocking
 from gateway_client.connection import AsyncConnection, BlockingConnection, Keys
+from gateway_client.directory import DirectoryChange
 from gateway_client.message import DEFAULT_TENANT, NotificationMessage
 
 
 class HttpPublisher:
     """Keep one for the life of the process; threads may share it.
 
-    `key` is the default tenant's key, a mapping from tenant to key, or None for a gateway that asks for none.
+    `key` is one key for every tenant, a mapping from tenant to key in which "*" serves the tenants not listed,
+    or None for a gateway that asks for none.
     """
 
     def __init__(
@@ -25,8 +27,12 @@ class HttpPublisher:
         """Returns the notification's id once the gateway has stored it. Raises a GatewayError otherwise."""
         return run_blocking(self._connection.publish(message))
 
+    def update_directory(self, change: DirectoryChange) -> None:
+        """Returns once the gateway has this version or a newer one. Raises a GatewayError otherwise."""
+        run_blocking(self._connection.update_directory(change))
+
     def topics(self, tenant: str = DEFAULT_TENANT) -> set[str]:
-        """The topics that the gateway's templates take, asked with that tenant's key."""
+        """The topics that the gateway's templates take, asked as that tenant."""
         return run_blocking(self._connection.topics(tenant))
 
     def close(self) -> None:
@@ -49,6 +55,9 @@ class AsyncHttpPublisher:
 
     async def publish(self, message: NotificationMessage) -> str:
         return await self._connection.publish(message)
+
+    async def update_directory(self, change: DirectoryChange) -> None:
+        await self._connection.update_directory(change)
 
     async def topics(self, tenant: str = DEFAULT_TENANT) -> set[str]:
         return await self._connection.topics(tenant)

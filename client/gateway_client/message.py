@@ -47,7 +47,7 @@ def request_body(message: NotificationMessage, default_key: str) -> bytes:
     """The body of `POST /notify`, which is also one item of a batch. Raises InvalidMessage."""
     checked_name(message.tenant, "/tenant")
     key = default_key if message.idempotency_key is None else message.idempotency_key
-    request = {
+    request: dict[str, object] = {
         "code": checked_name(message.code, "/code"),
         "idempotency_key": checked_name(key, "/idempotency_key"),
         "parameters": plain_parameters(message.parameters, "/parameters"),
@@ -62,3 +62,8 @@ def request_body(message: NotificationMessage, default_key: str) -> bytes:
         ]
         request["attachments"] = plain(files, "/attachments")
     return to_json(request)
+
+
+def with_tenant(body: bytes, tenant: str) -> bytes:
+    """A `request_body` that names its tenant. Only the sender knows whether its key needs that."""
+    return b'{"tenant":%b,%b' % (to_json(tenant), body[1:])

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Protocol
 
+from gateway_client.directory import DirectoryChange, change_body
 from gateway_client.message import NotificationMessage, request_body
 
 
@@ -17,19 +18,37 @@ class AsyncNotificationPublisher(Protocol):
         """Hands the message over or raises. Returns the gateway's id for it, if it has one yet."""
 
 
+class DirectoryPublisher(Protocol):
+    def update_directory(self, change: DirectoryChange) -> None:
+        """Hands the change over or raises."""
+
+
+class AsyncDirectoryPublisher(Protocol):
+    async def update_directory(self, change: DirectoryChange) -> None:
+        """Hands the change over or raises."""
+
+
 class _Discarding:
     def _take(self, message: NotificationMessage) -> None:
         # A message that a real publisher would refuse should fail in development too.
         request_body(message, default_key="unused")
 
+    def _take_change(self, change: DirectoryChange) -> None:
+        change_body(change)
+
 
 class _Recording(_Discarding):
     def __init__(self) -> None:
         self.messages: list[NotificationMessage] = []
+        self.directory_changes: list[DirectoryChange] = []
 
     def _take(self, message: NotificationMessage) -> None:
         super()._take(message)
         self.messages.append(message)
+
+    def _take_change(self, change: DirectoryChange) -> None:
+        super()._take_change(change)
+        self.directory_changes.append(change)
 
 
 class NullPublisher(_Discarding):
@@ -38,6 +57,9 @@ class NullPublisher(_Discarding):
     def publish(self, message: NotificationMessage) -> None:
         self._take(message)
 
+    def update_directory(self, change: DirectoryChange) -> None:
+        self._take_change(change)
+
 
 class AsyncNullPublisher(_Discarding):
     """Discards every message."""
@@ -45,13 +67,16 @@ class AsyncNullPublisher(_Discarding):
     async def publish(self, message: NotificationMessage) -> None:
         self._take(message)
 
+    async def update_directory(self, change: DirectoryChange) -> None:
+        self._take_change(change)
+
 
 class RecordingPublisher(_Recording, NullPublisher):
-    """Keeps every message in `messages`, for tests."""
+    """Keeps every message in `messages` and every change in `directory_changes`, for tests."""
 
 
 class AsyncRecordingPublisher(_Recording, AsyncNullPublisher):
-    """Keeps every message in `messages`, for tests."""
+    """Keeps every message in `messages` and every change in `directory_changes`, for tests."""
 
 
 @dataclass(frozen=True, slots=True)

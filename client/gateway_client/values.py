@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from enum import Enum
+from typing import cast
 from uuid import UUID
 
 from gateway_client.errors import InvalidMessage
@@ -16,6 +17,7 @@ MAX_PARAMETER_BYTES = 256 * 1024
 MAX_BATCH_ITEMS = 1000
 MAX_BATCH_BYTES = 32 * 1024 * 1024 - 2048  # less the commas and brackets around the items
 MAX_NAME_LENGTH = 255
+MAX_VERSION = 2**53
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -56,10 +58,10 @@ def plain(value: object, pointer: str, depth: int = 1) -> object:
     raise invalid(pointer, f"is of type {type(value).__name__}; convert it to a string, number, list or dict")
 
 
-def plain_parameters(parameters: object, pointer: str) -> object:
+def plain_parameters(parameters: object, pointer: str) -> dict[str, object]:
     if not isinstance(parameters, Mapping):
         raise invalid(pointer, f"must be a dict, not {type(parameters).__name__}")
-    copy = plain(parameters, pointer)
+    copy = cast(dict[str, object], plain(parameters, pointer))
     if len(_encode(copy).encode()) > MAX_PARAMETER_BYTES:
         raise invalid(pointer, "is larger than the gateway's limit of 256 KiB")
     return copy

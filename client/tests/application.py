@@ -97,6 +97,11 @@ class Application:
             for message in messages:
                 await done(outbox.publisher(session).publish(message))
 
+    async def update_directory(self, *changes):
+        async with self.begin() as session:
+            for change in changes:
+                await done(outbox.publisher(session).update_directory(change))
+
     async def operate(self, operation, *arguments):
         """Calls one of the outbox's operator methods in a transaction."""
         async with self.begin() as session:

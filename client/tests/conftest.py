@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 
 from client.tests import postgres
-from client.tests.application import Application, Base, done
+from client.tests.application import Application, Base, done, outbox
 from client.tests.front import Front
+from client.tests.notes import writer
 from gateway_client import AsyncHttpPublisher, HttpPublisher
+from gateway_client.sql import AsyncRelay, Relay
 from tests.support.deployment import KEYS, Deployment
 
 CLIENT = Path(__file__).parents[1]
@@ -58,13 +60,17 @@ def _template(channel, topic, body):
     return {"notification.toml": definition, **body}
 
 
+def write_note_template(deployment):
+    mail = {"email.subject.txt": "A note", "email.txt": "{{ text }}"}
+    deployment.write_template("note", _template("email", "tests.note.v1", mail))
+
+
 @pytest.fixture(scope="session")
 def gateway(tmp_path_factory):
     """A real gateway. It mails `note`, and answers 503 for `text`, because its SMS channel is required but null."""
     with closing(Deployment(tmp_path_factory.mktemp("gateway"))) as deployment:
         deployment.settings["sms"] = None
-        mail = {"email.subject.txt": "A note", "email.txt": "{{ text }}"}
-        deployment.write_template("note", _template("email", "tests.note.v1", mail))
+        write_note_template(deployment)
         deployment.write_template("text", _template("sms", "tests.text.v1", {"sms.txt": "{{ text }}"}))
         shutil.copytree(CLIENT / "example/templates", deployment.folder / "templates", dirs_exist_ok=True)
         yield deployment.start()
@@ -101,3 +107,26 @@ async def connect(is_async):
             return stack.enter_context(HttpPublisher(url, key, **options))
 
         yield connect
+
+
+@pytest.fixture(params=["notification", "event"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def path(kind):
+    return {"notification": "/notify/batch", "event": "/events"}[kind]
+
+
+@pytest.fixture
+def write(app, kind):
+    return writer(app, kind)
+
+
+@pytest.fixture
+def relay(app, front, connect):
+    def relay(key=KEYS["shop"], url=front.url, **options):
+        return (AsyncRelay if app.is_async else Relay)(outbox, app.engine, connect(url, key), **options)
+
+    return relay

@@ -4,7 +4,7 @@ import httpx
 
 from tests.support.web import Reply, WebServer
 
-_PATHS = ("/notify", "/notify/batch", "/events", "/templates")
+_PATHS = ("/notify", "/notify/batch", "/events", "/templates", "/recipients")
 
 
 class Front(WebServer):
@@ -17,7 +17,9 @@ class Front(WebServer):
 
     def forward(self, request, **options):
         headers = {name: value for name, value in request.headers.items() if name in ("authorization", "content-type")}
-        reply = self._upstream.request(request.method, request.path, headers=headers, content=request.body)
+        reply = self._upstream.request(
+            request.method, request.path, params=request.query, headers=headers, content=request.body
+        )
         self.replies.append(reply)
         kept = {name: value for name, value in reply.headers.items() if name in ("content-type", "retry-after")}
         return Reply(reply.status_code, reply.content, kept, **options)

@@ -4,37 +4,14 @@ from contextlib import asynccontextmanager
 import pytest
 
 from client.tests.application import done, outbox
-from client.tests.notes import Noted, Texted, as_message, assert_mailed_once, deliveries_to, writer
+from client.tests.notes import Noted, Texted, as_message, assert_mailed_once, deliveries_to
 from gateway_client import Attachment, NotificationMessage
-from gateway_client.sql import AsyncRelay, Relay
+from gateway_client.sql import AsyncRelay
 from gateway_client.sql.relay import Forwarded
 from tests.support.deployment import KEYS, new_address
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
 from tests.support.web import Reply
-
-
-@pytest.fixture(params=["notification", "event"])
-def kind(request):
-    return request.param
-
-
-@pytest.fixture
-def path(kind):
-    return {"notification": "/notify/batch", "event": "/events"}[kind]
-
-
-@pytest.fixture
-def write(app, kind):
-    return writer(app, kind)
-
-
-@pytest.fixture
-def relay(app, front, connect):
-    def relay(key=KEYS["shop"], url=front.url, **options):
-        return (AsyncRelay if app.is_async else Relay)(outbox, app.engine, connect(url, key), **options)
-
-    return relay
 
 
 def addresses(count):

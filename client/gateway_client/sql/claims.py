@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 
 from gateway_client.connection import backoff
-from gateway_client.errors import GatewayError, Rejected
+from gateway_client.errors import GatewayError, Rejected, Unavailable
+from gateway_client.sql.outbox import EVENT, NOTIFICATION, UPSERT
 from gateway_client.values import MAX_BATCH_BYTES
 
 _FIRST_HOLD = 1.0
@@ -53,10 +54,14 @@ def claim(connection: sa.Connection, table: sa.Table, limit: int, due_by: dateti
     return sorted((Row(*row) for row in leased), key=lambda row: row.created_at)
 
 
-def settle(connection: sa.Connection, table: sa.Table, outcomes: Sequence[Outcome], leased_until: datetime) -> None:
+def settle(
+    connection: sa.Connection, table: sa.Table, outcomes: Sequence[Outcome], leased_until: datetime
+) -> list[Outcome]:
+    """Returns the outcomes as they were recorded."""
     c = table.c
     if sent := [row.id for outcome in outcomes if outcome.error is None for row in outcome.rows]:
         connection.execute(table.delete().where(c.id.in_(sent)))
+    outcomes = _hold_behind_upserts(connection, table, outcomes)
     failed: list[dict[str, object]] = []
     for outcome in outcomes:
         if outcome.error is not None:
@@ -69,6 +74,29 @@ def settle(connection: sa.Connection, table: sa.Table, outcomes: Sequence[Outcom
         # A relay that has lost its lease changes nothing.
         ours = sa.and_(c.id == sa.bindparam("row_id"), c.due_at == leased_until)
         connection.execute(table.update().where(ours).values(attempts=c.attempts + 1), failed)
+    return outcomes
+
+
+def _hold_behind_upserts(connection: sa.Connection, table: sa.Table, outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """A message that overtook its recipient's upsert is rejected for now, and deserves another try."""
+    rejected = [row for each in outcomes if isinstance(each.error, Rejected) for row in each.rows]
+    if not (tenants := {row.tenant for row in rejected if row.kind in (NOTIFICATION, EVENT)}):
+        return list(outcomes)
+    c = table.c
+    waiting = sa.select(c.tenant, sa.func.min(c.created_at).label("since")).where(
+        c.kind == UPSERT, c.due_at.is_not(None), c.tenant.in_(tenants), c.id.not_in([row.id for row in rejected])
+    )
+    oldest = {row.tenant: row.since for row in connection.execute(waiting.group_by(c.tenant))}
+
+    def overtook(row: Row) -> bool:
+        return row.kind in (NOTIFICATION, EVENT) and row.tenant in oldest and oldest[row.tenant] <= row.created_at
+
+    return [
+        Outcome(each.rows, Unavailable(f"Waits for an earlier upsert: {each.error}", status=each.error.status))
+        if isinstance(each.error, Rejected) and any(map(overtook, each.rows))
+        else each
+        for each in outcomes
+    ]
 
 
 def _next_due(error: GatewayError, attempts: int) -> datetime | None:

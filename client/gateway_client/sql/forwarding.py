@@ -1,30 +1,38 @@
 """Sends claimed rows to the gateway, and narrows a failure down to the rows that caused it."""
 
+import json
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from gateway_client.connection import Connection
-from gateway_client.errors import GatewayError, Rejected, Unavailable
+from gateway_client.errors import GatewayError, Rejected, Unauthorized, Unavailable
+from gateway_client.message import with_tenant
 from gateway_client.replies import error_from, read_reply
 from gateway_client.sql.claims import Outcome, Row
-from gateway_client.sql.outbox import EVENT
+from gateway_client.sql.outbox import DELETE, EVENT, NOTIFICATION, UPSERT
+from gateway_client.values import to_json
+
+# A recipient exists before the messages of the same claim name it, and until they have gone.
+_TURN = {UPSERT: 0, NOTIFICATION: 1, EVENT: 1, DELETE: 2}
 
 
 async def forward(gateway: Connection, rows: Sequence[Row]) -> list[Outcome]:
     """Gives every row an outcome."""
     outcomes: list[Outcome] = []
-    batches = _grouped(rows, lambda row: (row.tenant, row.kind))
+    # One tenant a request, so that a refusal of the whole touches no other. Deletes have no batch route.
+    batches = _grouped(rows, lambda row: row.id if row.kind == DELETE else (row.tenant, row.kind))
+    batches.sort(key=lambda batch: _TURN[batch[0].kind])
     while batches:
         batch = batches.pop(0)
         try:
-            outcomes += await (_post_events if batch[0].kind == EVENT else _post_notifications)(gateway, batch)
+            outcomes += await _SENDERS[batch[0].kind](gateway, batch)
         except GatewayError as error:
             if is_outage(error):
                 return outcomes + [Outcome(unsent, error) for unsent in (batch, *batches)]
             blamed, to_repeat = _narrow(batch, error)
             outcomes += blamed
-            batches += to_repeat
+            batches = to_repeat + batches
     return outcomes
 
 
@@ -34,21 +42,57 @@ def is_outage(error: GatewayError | None) -> bool:
 
 
 async def _post_notifications(gateway: Connection, rows: Sequence[Row]) -> list[Outcome]:
-    body = f'{{"notifications":{_json_list(rows)}}}'.encode()
-    results: list[Any] = read_reply(await gateway.request(rows[0].tenant, "/notify/batch", body), "results", list)
+    tenant, items = rows[0].tenant, [row.body.encode() for row in rows]
+    if gateway.names(tenant):
+        items = [with_tenant(item, tenant) for item in items]
+    response = await gateway.request(tenant, "POST", "/notify/batch", b'{"notifications":%b}' % _json_list(items))
+    return _each_outcome(rows, read_reply(response, "results", list), taken=202)
+
+
+async def _post_events(gateway: Connection, rows: Sequence[Row]) -> list[Outcome]:
+    tenant, items = rows[0].tenant, [row.body.encode() for row in rows]
+    if not gateway.names(tenant):
+        # Every stored event names one, if only "default", and the gateway would take that for another tenant.
+        items = [_without_tenant(item) for item in items]
+    response = await gateway.request(tenant, "POST", "/events", _json_list(items), "application/cloudevents-batch+json")
+    read_reply(response, "notifications", list)
+    return [Outcome(rows)]
+
+
+async def _put_recipients(gateway: Connection, rows: Sequence[Row]) -> list[Outcome]:
+    tenant, body = rows[0].tenant, b'{"recipients":%b}' % _json_list(row.body.encode() for row in rows)
+    response = await gateway.request(tenant, "PUT", gateway.path_for(tenant, "/recipients"), body)
+    return _each_outcome(rows, read_reply(response, "results", list), taken=200)
+
+
+async def _delete_recipient(gateway: Connection, rows: Sequence[Row]) -> list[Outcome]:
+    [row] = rows
+    read_reply(await gateway.request_delete(row.tenant, row.name, json.loads(row.body)["version"]), "applied", bool)
+    return [Outcome(rows)]
+
+
+_SENDERS = {NOTIFICATION: _post_notifications, EVENT: _post_events, UPSERT: _put_recipients, DELETE: _delete_recipient}
+
+
+def _without_tenant(event: bytes) -> bytes:
+    return to_json({name: value for name, value in json.loads(event).items() if name != "tenant"})
+
+
+def _each_outcome(rows: Sequence[Row], results: list[Any], taken: int) -> list[Outcome]:
     if len(results) != len(rows):
-        raise Unavailable(f"{len(rows)} notifications got {len(results)} results")
+        raise Unavailable(f"{len(rows)} rows got {len(results)} results")
     return [
-        Outcome([row], None if result["status"] == 202 else error_from(result["status"], result))
+        Outcome([row], None if result["status"] == taken else _row_error(result["status"], result))
         for row, result in zip(rows, results, strict=True)
     ]
 
 
-async def _post_events(gateway: Connection, rows: Sequence[Row]) -> list[Outcome]:
-    body = _json_list(rows).encode()
-    response = await gateway.request(rows[0].tenant, "/events", body, "application/cloudevents-batch+json")
-    read_reply(response, "notifications", list)
-    return [Outcome(rows)]
+def _row_error(status: int, problem: Mapping[str, Any], retry_after: float = 0) -> GatewayError:
+    error = error_from(status, problem, retry_after)
+    if isinstance(error, Rejected) and "/tenant" in error.errors:
+        # A batch of events gives 422 for a forbidden tenant. The key is what needs fixing, so the row is held.
+        return Unauthorized(str(error), status=status, errors=error.errors)
+    return error
 
 
 def _narrow(batch: list[Row], error: GatewayError) -> tuple[list[Outcome], list[list[Row]]]:
@@ -59,7 +103,11 @@ def _narrow(batch: list[Row], error: GatewayError) -> tuple[list[Outcome], list[
     if isinstance(error, Rejected) and len(batch) > 1:
         # Such as a proxy whose size limit is below the gateway's.
         return [], [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
-    if isinstance(error, Unavailable) and len(by_name := _grouped(batch, lambda row: row.name)) > 1:
+    if (
+        isinstance(error, Unavailable)
+        and batch[0].kind != UPSERT
+        and len(by_name := _grouped(batch, lambda row: row.name)) > 1
+    ):
         # The gateway may be unable to serve just one template.
         return [], by_name
     return [Outcome(batch, error)], []
@@ -73,7 +121,7 @@ def _named_in(error: GatewayError, count: int) -> dict[int, GatewayError]:
         if index.isdecimal() and int(index) < count:
             causes[int(index)].append({"pointer": f"/{rest}", "detail": detail})
     return {
-        index: error_from(error.status or 0, {"detail": "The event was not taken", "errors": errors}, error.retry_after)
+        index: _row_error(error.status or 0, {"detail": "The event was not taken", "errors": errors}, error.retry_after)
         for index, errors in causes.items()
     }
 
@@ -85,5 +133,5 @@ def _grouped(rows: Sequence[Row], key: Callable[[Row], Hashable]) -> list[list[R
     return list(groups.values())
 
 
-def _json_list(rows: Sequence[Row]) -> str:
-    return f"[{','.join(row.body for row in rows)}]"
+def _json_list(items: Iterable[bytes]) -> bytes:
+    return b"[%b]" % b",".join(items)

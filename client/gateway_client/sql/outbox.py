@@ -10,12 +10,12 @@ import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession
 from sqlalchemy.orm import Session, scoped_session
 
+from gateway_client.directory import DirectoryChange, RecipientUpsert, change_body
 from gateway_client.integration import IntegrationEvent
 from gateway_client.message import NotificationMessage, request_body
-from gateway_client.port import AsyncNotificationPublisher, NotificationPublisher
 from gateway_client.values import MAX_NAME_LENGTH
 
-NOTIFICATION, EVENT = "notification", "event"
+NOTIFICATION, EVENT, UPSERT, DELETE = "notification", "event", "upsert", "delete"
 
 Database = Session | scoped_session[Session] | sa.Connection
 
@@ -55,28 +55,26 @@ class Outbox:
             sa.Column("id", sa.String(36), primary_key=True),
             sa.Column("kind", sa.String(16), nullable=False),
             sa.Column("tenant", sa.String(MAX_NAME_LENGTH), nullable=False),
-            sa.Column("name", sa.String(MAX_NAME_LENGTH), nullable=False),  # the code or the topic
+            sa.Column("name", sa.String(MAX_NAME_LENGTH), nullable=False),  # the code, topic or recipient's id
             sa.Column("size", sa.Integer, nullable=False),
             sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
             # When a relay may take the row. A lease and a retry are both just a later time; NULL is "set aside".
             sa.Column("due_at", sa.DateTime(timezone=True), index=True),
             sa.Column("attempts", sa.Integer, nullable=False),
             sa.Column("reason", sa.Text),
-            # Text, not JSON: a repeat must be the same request, and the relay has no need to parse it.
+            # Text, not JSON: a repeat must be the same request.
             sa.Column("body", sa.Text, nullable=False),
             schema=schema,
         )
         self._insert = self.table.insert()
 
     @overload
-    def publisher(self, session: Database) -> NotificationPublisher: ...
+    def publisher(self, session: Database) -> "OutboxPublisher": ...
 
     @overload
-    def publisher(self, session: AsyncSession | AsyncConnection) -> AsyncNotificationPublisher: ...
+    def publisher(self, session: AsyncSession | AsyncConnection) -> "AsyncOutboxPublisher": ...
 
-    def publisher(
-        self, session: Database | AsyncSession | AsyncConnection
-    ) -> NotificationPublisher | AsyncNotificationPublisher:
+    def publisher(self, session: Database | AsyncSession | AsyncConnection) -> "OutboxPublisher | AsyncOutboxPublisher":
         """A publisher that adds rows in this session's transaction."""
         if isinstance(session, Session | scoped_session | sa.Connection):
             return OutboxPublisher(self, session)
@@ -121,6 +119,9 @@ class OutboxPublisher:
     def publish(self, message: NotificationMessage) -> None:
         self.database.execute(self.outbox._insert, _message_row(message))
 
+    def update_directory(self, change: DirectoryChange) -> None:
+        self.database.execute(self.outbox._insert, _change_row(change))
+
     def publish_event(self, event: IntegrationEvent) -> None:
         row = _row(event.id, EVENT, event.tenant, event.topic, event.as_cloud_event())
         self.database.execute(self.outbox._insert, row)
@@ -134,10 +135,18 @@ class AsyncOutboxPublisher:
     async def publish(self, message: NotificationMessage) -> None:
         await self.database.execute(self.outbox._insert, _message_row(message))
 
+    async def update_directory(self, change: DirectoryChange) -> None:
+        await self.database.execute(self.outbox._insert, _change_row(change))
+
 
 def _message_row(message: NotificationMessage) -> dict[str, object]:
     row_id = str(uuid4())
     return _row(row_id, NOTIFICATION, message.tenant, message.code, request_body(message, default_key=row_id))
+
+
+def _change_row(change: DirectoryChange) -> dict[str, object]:
+    kind = UPSERT if isinstance(change, RecipientUpsert) else DELETE
+    return _row(str(uuid4()), kind, change.tenant, change.id, change_body(change))
 
 
 def _row(row_id: str, kind: str, tenant: str, name: str, body: bytes) -> dict[str, object]:

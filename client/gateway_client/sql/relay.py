@@ -98,8 +98,8 @@ class _Relay(ABC):
         rows = await self._transact(lambda database: claim(database, table, self._batch_size, due_by or now, until))
         if not rows:
             return []
-        outcomes = await forward(self._gateway, rows)
-        await self._transact(lambda database: settle(database, table, outcomes, until))
+        answers = await forward(self._gateway, rows)
+        outcomes = await self._transact(lambda database: settle(database, table, answers, until))
         _log_failures(outcomes)
         return outcomes
 
