@@ -48,6 +48,11 @@ class Connection(ABC):
             return tenant != DEFAULT_TENANT and bool(_TENANT_ID.fullmatch(tenant))
         return tenant not in self._own_keys
 
+    def shares_key(self, tenant: str) -> bool:
+        """Whether it goes by name under the key that serves many."""
+        has_key = self._keyless or self._shared_key is not None
+        return has_key and self.names(tenant) and bool(_TENANT_ID.fullmatch(tenant))
+
     def path_for(self, tenant: str, path: str, **query: object) -> str:
         """For the routes that take their tenant from the query."""
         if self.names(tenant):

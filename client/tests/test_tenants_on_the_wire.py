@@ -104,11 +104,12 @@ async def test_a_name_that_the_gateway_cannot_take_is_never_sent(web, connect, t
     assert web.requests == []
 
 
-async def test_each_request_is_one_tenants_and_a_forbidden_one_is_held(app, web, write, drain):
+async def test_tenants_share_a_request_and_a_forbidden_one_is_held(app, web, write, drain):
     await write(*(Noted("a", tenant=tenant) for tenant in ("forbidden", "acme", "globex", "acme", "forbidden")))
     assert await drain("one") == Forwarded(sent=3, held=2)
     batches = [[item["tenant"] for item in items_of(request)] for request in web.requests]
-    assert batches == [["forbidden"] * 2, ["acme"] * 2, ["globex"]]
+    assert batches[0] == ["forbidden", "acme", "globex", "acme", "forbidden"]
+    assert batches[1:] in ([], [["acme", "globex", "acme"]])  # events are refused as a whole, so the rest go again
     assert FORBIDDEN in (await app.operate(outbox.status)).held_because
 
 

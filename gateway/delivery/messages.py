@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
 
 from channels.contract import Attachment, Message
 from channels.errors import DeliveryError
@@ -34,8 +35,7 @@ REPORT = Template(
 )
 
 
-@dataclass(slots=True)
-class Content:
+class Content(Struct, gc=False):
     """What the deliveries of one notification share."""
 
     parameters: dict[str, Any]

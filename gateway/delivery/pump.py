@@ -10,7 +10,7 @@ from redis.exceptions import RedisError
 from channels.contract import Channel
 from gateway.delivery.courier import Courier
 from gateway.delivery.messages import Content
-from gateway.model.lanes import read_destination
+from gateway.model.lanes import provider_of
 from gateway.settings import Settings
 from gateway.store.lanes import Lanes
 from gateway.store.outages import log_outage
@@ -170,7 +170,7 @@ class Pump:
                 self._finished.append(courier.crashed(claim, lease, error))
                 self._woken.set()
                 continue
-            busy = self._busy.setdefault(read_destination(claim.destination).provider_key, {})
+            busy = self._busy.setdefault(provider_of(claim.destination), {})
             busy[claim.destination] = busy.get(claim.destination, 0) + 1
             self._in_flight[claim.id, lease] = create_task(self._deliver(courier, claim, lease, content, busy))
 

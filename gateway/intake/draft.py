@@ -1,7 +1,8 @@
 """A notification while its deliveries are being chosen."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from gateway.model.requests import AcceptedDelivery, NotifyRequest
 from gateway.model.statuses import Status
@@ -10,8 +11,7 @@ from gateway.store.records import StoredDelivery
 from gateway.templating import Template
 
 
-@dataclass(slots=True)
-class Draft:
+class Draft(Struct, gc=False):
     id: str
     request: NotifyRequest
     tenant: Snapshot

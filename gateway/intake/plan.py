@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from channels.contract import Channel
 from gateway.common import jsoncodec
@@ -34,8 +34,7 @@ from gateway.templating import Template
 _LONGEST_STRETCH = 0.005  # seconds of rendering, after which other requests get their turn
 
 
-@dataclass(slots=True)
-class Submission:
+class Submission(Struct, gc=False):
     """One request, with what came beside it."""
 
     request: NotifyRequest
@@ -43,8 +42,7 @@ class Submission:
     event: tuple[str, str] | None = None  # its source and id: any redelivery of it counts as the same request
 
 
-@dataclass(slots=True)
-class Plan:
+class Plan(Struct, gc=False):
     submission: Submission
     notification: NewNotification
     blobs: dict[str, bytes]
@@ -127,7 +125,8 @@ class Planner:
     def _add_recipient(self, draft: Draft, number: int, addressee: Addressee, pointer: str) -> None:
         spec, reachable = draft.template.spec, addressee.addresses
         channels = [channel for channel in spec.channels if channel in reachable]
-        at_once, siblings = len(channels) or 1, tuple[int, ...]()
+        at_once = len(channels) or 1
+        siblings: tuple[int, ...] = ()
         if spec.fallback:
             channels += [channel for channel in spec.fallback if channel in reachable]
         if not channels:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from msgspec import Struct
+
 from channels.contract import Attachment, Channel, Mailbox, Message
 from gateway.model.parcels import Envelope, Target
 from gateway.model.requests import Recipient
@@ -65,8 +67,7 @@ class View:
     measure: Callable[[str], str] | None = None  # what a text costs to send, in words
 
 
-@dataclass(slots=True)
-class Address:
+class Address(Struct, gc=False):
     """Where one delivery goes."""
 
     text: str
@@ -76,8 +77,7 @@ class Address:
     form: Literal["address", "endpoint"] = "address"
 
 
-@dataclass(slots=True)
-class Proof:
+class Proof(Struct, gc=False):
     """What intake knows of a delivery, beside what is rendered."""
 
     address: Address
@@ -88,8 +88,7 @@ class Proof:
     endpoint: str | None  # the one that the template names, if the request left the recipient to it
 
 
-@dataclass(slots=True)
-class Outgoing:
+class Outgoing(Struct, gc=False):
     """What a worker knows of a delivery, beside what is rendered."""
 
     id: str

@@ -6,7 +6,7 @@ from typing import Self
 
 from gateway.model.problems import Refused
 
-EVERY_TENANT = "*"
+DEFAULT_TENANT, EVERY_TENANT = "default", "*"
 TENANT_RULE = "1 to 64 letters, digits, dots, hyphens or underscores"
 is_tenant = re.compile(r"[A-Za-z0-9._-]{1,64}").fullmatch
 

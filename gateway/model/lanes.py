@@ -18,6 +18,11 @@ def destination_key(provider: str, place: str) -> str:
     return f"{provider}:{place}" if place else provider
 
 
+def provider_of(destination: str) -> str:
+    """From the one's key, the other's."""
+    return destination.partition(":")[0]
+
+
 class Destination(NamedTuple):
     """What answers a send, and so has the send slots and the breaker."""
 

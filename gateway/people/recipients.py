@@ -1,8 +1,9 @@
 """A recipient as a caller wrote it, checked and brought into one form."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from channels.addresses import parse_mailbox, parse_phone
 from channels.contract import Channel
@@ -17,8 +18,7 @@ from gateway.rendering.locales import check_timezone, normalize_locale
 _KINDS = tuple(KINDS.values())
 
 
-@dataclass(slots=True)
-class Addressee:
+class Addressee(Struct, gc=False):
     fields: dict[str, Any]  # what templates see as `recipient`
     addresses: dict[Channel, Sequence[Address]]
     id_digest: str | None
@@ -42,11 +42,10 @@ def read_recipient(given: Recipient, pointer: str, profile: Profile = NO_PROFILE
         fields["id"] = given.id
     if given.name:
         fields["name"] = given.name
-    addresses = {
-        kind.name: found
-        for kind in _KINDS
-        if getattr(given, kind.address_field) and (found := kind.addresses(given, fields, pointer))
-    }
+    addresses = {}
+    for kind in _KINDS:
+        if getattr(given, kind.address_field) and (found := kind.addresses(given, fields, pointer)):
+            addresses[kind.name] = found
     if locale := given.locale or profile.locale:
         fields["locale"] = checked(normalize_locale, locale, pointer + "/locale")
     if timezone := given.timezone or profile.timezone:

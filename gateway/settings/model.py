@@ -19,7 +19,7 @@ from pydantic import (
 
 from channels.contract import CHANNELS, Channel
 from gateway.common.hints import did_you_mean
-from gateway.model.callers import EVERY_TENANT, Caller
+from gateway.model.callers import DEFAULT_TENANT, EVERY_TENANT, Caller
 from gateway.settings.endpoints import Endpoint
 from gateway.settings.errors import ENDPOINTS_UNDER, KeyPath, not_one_of, refuse
 from gateway.settings.providers import ChannelSettings, Placed, Provider
@@ -37,7 +37,7 @@ DEFAULT_TEMPLATES = Path("templates")
 class Key(Table):
     secret: SecretStr
     role: Role = "send"
-    tenant: Tenant = "default"
+    tenant: Tenant = DEFAULT_TENANT
     tenants: Annotated[list[TenantOrAll], Field(min_length=1)] | None = None
     report_to: str | None = None  # the webhook endpoint that is told each final outcome
 

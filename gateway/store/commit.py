@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import deque
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from gateway.store.partition import DurableWriter, Partition, RedisFull
 from gateway.store.wire import NewNotification, Stored
@@ -13,8 +14,7 @@ GROUP_DELIVERIES = 1000
 GROUP_BYTES = 4 * 1024 * 1024
 
 
-@dataclass(slots=True)
-class _Waiting:
+class _Waiting(Struct):
     notifications: list[NewNotification]
     blobs: dict[str, bytes]
     weight: float

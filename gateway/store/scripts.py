@@ -29,6 +29,7 @@ _PREFIXES: dict[str, type[Struct]] = {
     "ACCOUNT": records.AccountHealth,
     "SIGNATURE": records.Signature,
     "N": wire.NewNotification,
+    "C": wire.Claim,
     "O": wire.Outcome,
     "L": wire.ProviderLimits,
 }

@@ -5,12 +5,12 @@ from hashlib import sha256
 from urllib.parse import urlsplit
 
 from gateway.common.loopback import is_loopback
-from gateway.model.callers import Caller
+from gateway.model.callers import DEFAULT_TENANT, Caller
 from gateway.model.problems import Refused
 from gateway.settings import Settings
 
 CHANGE, LOOK, WATCH = ("send", "admin"), ("send", "read", "admin"), ("metrics", "read", "admin")
-DEVELOPER = Caller("developer", "admin", "default", None, manages_tenants=True)
+DEVELOPER = Caller("developer", "admin", DEFAULT_TENANT, None, manages_tenants=True)
 
 
 class Keys:

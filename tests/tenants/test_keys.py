@@ -121,6 +121,8 @@ def test_an_event_names_its_tenant_in_any_mode(gateway):
     binary = {f"ce-{name}": value for name, value in (attributes | {"tenant": "globex"}).items()}
     assert gateway.client.post("/events", json=data, headers=AGENCY | binary).json()["notifications"] == ids[1:]
     refused(gateway.client.post("/events", json=data, headers=binary), 403)
+    [id] = gateway.client.post("/events", json=data, headers=binary | {"ce-tenant": "default"}).json()["notifications"]
+    assert tenant_of(gateway, id) == "shop"
 
 
 def test_the_directory_suppressions_and_erasure_are_the_named_tenants(gateway):

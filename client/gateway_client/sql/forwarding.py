@@ -20,8 +20,7 @@ _TURN = {UPSERT: 0, NOTIFICATION: 1, EVENT: 1, DELETE: 2}
 async def forward(gateway: Connection, rows: Sequence[Row]) -> list[Outcome]:
     """Gives every row an outcome."""
     outcomes: list[Outcome] = []
-    # One tenant a request, so that a refusal of the whole touches no other. Deletes have no batch route.
-    batches = _grouped(rows, lambda row: row.id if row.kind == DELETE else (row.tenant, row.kind))
+    batches = _grouped(rows, lambda row: _request_for(gateway, row))
     batches.sort(key=lambda batch: _TURN[batch[0].kind])
     while batches:
         batch = batches.pop(0)
@@ -36,6 +35,13 @@ async def forward(gateway: Connection, rows: Sequence[Row]) -> list[Outcome]:
     return outcomes
 
 
+def _request_for(gateway: Connection, row: Row) -> Hashable:
+    """The same for rows that can share one. A message names its tenant itself, and a directory route in its URL."""
+    if row.kind == DELETE:
+        return row.id
+    return row.kind, None if row.kind != UPSERT and gateway.shares_key(row.tenant) else row.tenant
+
+
 def is_outage(error: GatewayError | None) -> bool:
     """Whether the gateway gave no answer at all, so that other rows would fare no better."""
     return isinstance(error, Unavailable) and error.status is None
@@ -44,7 +50,7 @@ def is_outage(error: GatewayError | None) -> bool:
 async def _post_notifications(gateway: Connection, rows: Sequence[Row]) -> list[Outcome]:
     tenant, items = rows[0].tenant, [row.body.encode() for row in rows]
     if gateway.names(tenant):
-        items = [with_tenant(item, tenant) for item in items]
+        items = [with_tenant(item, row.tenant) for item, row in zip(items, rows, strict=True)]
     response = await gateway.request(tenant, "POST", "/notify/batch", b'{"notifications":%b}' % _json_list(items))
     return _each_outcome(rows, read_reply(response, "results", list), taken=202)
 

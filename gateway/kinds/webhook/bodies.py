@@ -1,6 +1,7 @@
 """A webhook's files, and the JSON or chat message rendered from them."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from gateway.common import jsoncodec
 from gateway.kinds.contract import Part, Source, short_text
@@ -16,9 +17,15 @@ def render_chat(template: Source, scope: Scope) -> str:
     return short_text(template, scope, CHAT)
 
 
+@lru_cache(maxsize=1024)
+def _to_the_second(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).isoformat()[:-6]
+
+
 def render_json(template: Source, scope: Scope) -> bytes:
     if not (body := template.choice(scope.recipient.get("locale")).get(JSON.name)):
-        timestamp = datetime.fromtimestamp(scope.created, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+        second, milliseconds = divmod(round(scope.created * 1000), 1000)
+        timestamp = f"{_to_the_second(second)}.{milliseconds:03}Z"
         return jsoncodec.encode(
             {"type": template.code, "timestamp": timestamp, "data": template.public(scope.parameters)}
         )

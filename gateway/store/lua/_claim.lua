@@ -16,7 +16,6 @@ local function claim(lane, id, limits)
   local head, d = r.head, r.d
   d[D_LEASE] = input.lease
   call('HSET', r.key, r.number, pack(d))
-  call('ZADD', lane, LEASE_ENDS, id)
   -- What deliveries share travels once.
   local content = not content_sent[r.key] and call('HMGET', r.key, 'p', 'x', 'e') or NONE
   content_sent[r.key] = true
@@ -34,7 +33,10 @@ local function claim_from_lane(lane, wanted, limits, probing)
   -- A probe takes the newest: the likeliest to differ from those that failed, and to be urgent.
   local due = probing and call('ZRANGE', lane, NOW, '-inf', 'BYSCORE', 'REV', 'LIMIT', '0', wanted + 1)
     or call('ZRANGE', lane, '-inf', NOW, 'BYSCORE', 'LIMIT', '0', wanted + 1)
+  local first, leases = #claims + 1, {}
   for position = 1, math.min(#due, wanted) do claim(lane, due[position], limits) end
+  for position = first, #claims do leases[#leases + 1], leases[#leases + 2] = LEASE_ENDS, claims[position][C_ID] end
+  call_with('ZADD', lane, leases)
   return due[wanted + 1] and now or first_score(lane)
 end
 

@@ -20,7 +20,7 @@ end
 
 -- A record is one delivery with its notification's head. One in a newer format gives nil, true.
 local function load(id)
-  local notification, number = string.match(id, '^(.*)-(%d+)$')
+  local notification, number = string.match(id, '^(%x+)-(%d+)$')
   if not notification then return end
   local key = P .. 'n:' .. notification
   local found = call('HMGET', key, 'h', number)
@@ -51,7 +51,16 @@ local function save(r) call('HSET', r.key, 'h', pack(r.head), r.number, pack(r.d
 local function is_erased(r) return cjson.decode(r.d[D_TARGET]).kind == 'erased' end
 
 -- A destination is written as model/lanes.py says: CHANNEL[/PROVIDER][:PLACE].
-local function provider_of(destination) return string.match(destination, '^[^:]*') end
+local providers_found = {}
+
+local function provider_of(destination)
+  local provider = providers_found[destination]
+  if not provider then
+    provider = string.match(destination, '^[^:]*')
+    providers_found[destination] = provider
+  end
+  return provider
+end
 
 local function channel_of(destination) return string.match(destination, '^[^/:]*') end
 

@@ -1,11 +1,13 @@
 -- Recording what a worker made of a claim.
 local MOST_EARLY_RECEIPTS = 10
 
-local function time_to_deliver(channel, milliseconds)
+local took = {} -- how many were sent within each bucket's time
+
+local function time_to_deliver(milliseconds)
   local bucket = 1
   while input.buckets[bucket] and milliseconds > input.buckets[bucket] do bucket = bucket + 1 end
-  add(counts, 'took|' .. channel .. '|' .. bucket, 1)
-  add(counts, 'took_ms|' .. channel, milliseconds)
+  add(took, bucket, 1)
+  add(counts, 'took_ms|' .. input.channel, milliseconds)
 end
 
 local function await_receipts(r, reference)
@@ -36,10 +38,15 @@ local function settle(outcome)
   local limits = outcome[O_VERDICTS][1] and input.providers[provider_of(d[D_DESTINATION])]
   if limits then note_verdicts(d[D_DESTINATION], outcome[O_VERDICTS], limits) end
   if outcome[O_SUPPRESS] ~= '' then suppress_recipient(r, outcome[O_SUPPRESS], reason) end
-  if status == 'sent' then time_to_deliver(input.channel, math.max(now - d[D_DUE], 0)) end
+  if status == 'sent' then time_to_deliver(math.max(now - d[D_DUE], 0)) end
   if not OPEN[d[D_STATUS]] then return save(r) end -- its receipt came first
   if outcome[O_MOVE_TO] ~= '' and not d[D_STOP] then return move(r, outcome[O_MOVE_TO], now) end
   if OPEN[status] then return retry(r, status, reason, now + outcome[O_DELAY_MS]) end
   close(r, status, reason)
   if outcome[O_REFERENCE] ~= '' then await_receipts(r, outcome[O_REFERENCE]) end
+end
+
+local function settle_all(outcomes)
+  for _, outcome in ipairs(outcomes) do settle(outcome) end
+  for bucket, count in pairs(took) do add(counts, 'took|' .. input.channel .. '|' .. bucket, count) end
 end

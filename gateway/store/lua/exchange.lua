@@ -3,7 +3,7 @@
 -- One worker's exchange on one channel: settle what it finished, renew its leases, claim what can start now.
 -- Safe to run twice: a settled lease no longer matches, and a claim that nobody heard of lapses.
 -- A second argument asks for the number of replicas to wait for.
-for _, outcome in ipairs(input.outcomes) do settle(outcome) end
+settle_all(input.outcomes)
 for _, held in ipairs(input.renewals) do
   local r = load(held[1])
   if r and r.d[D_LEASE] == held[2] then call('ZADD', lane_of(r), 'XX', LEASE_ENDS, r.id) end

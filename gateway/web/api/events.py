@@ -9,6 +9,7 @@ from msgspec import Meta, Raw, Struct, field
 
 from gateway.common import jsoncodec
 from gateway.intake import Submission
+from gateway.model.callers import DEFAULT_TENANT
 from gateway.model.fields import NO_PARAMETERS, Parameters, no_parameters
 from gateway.model.problems import Fault, Refused, unreadable
 from gateway.model.requests import Acceptance, NotifyRequest
@@ -85,8 +86,10 @@ async def publish_events(request: Request) -> Response:
         if isinstance(event, Refused):
             submissions.append((position, event))
             continue
+        # An outbox writes "default" into each event that names no tenant, whichever tenant its relay's key has.
+        named = None if event.tenant == DEFAULT_TENANT and not caller.sees(DEFAULT_TENANT) else event.tenant
         try:
-            codes = gateway.library.codes_taking(event.type, caller.tenant_for(event.tenant))
+            codes = gateway.library.codes_taking(event.type, caller.tenant_for(named))
         except Refused as refusal:
             submissions.append((position, refusal))
             continue
@@ -94,7 +97,7 @@ async def publish_events(request: Request) -> Response:
         parent = read_traceparent(event.traceparent or request.headers.get("traceparent"))
         data = Raw(event.data_base64) if event.data_base64 else event.data
         for code in codes:
-            wanted = NotifyRequest(code, data, tenant=event.tenant)
+            wanted = NotifyRequest(code, data, tenant=named)
             submissions.append((position, Submission(wanted, parent, (event.source, event.id))))
 
     results = await gateway.intake.accept_all(caller, [each for _, each in submissions])
