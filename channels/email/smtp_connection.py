@@ -14,7 +14,7 @@ _MAX_REPLY_BYTES = 32 * 1024
 _SECONDS_TO_QUIT = 1
 
 
-class Refused(Exception):
+class NegativeReply(Exception):
     """The server said no, or hung up (code 0) before it had the message. Either way it took nothing."""
 
     def __init__(self, stage: Stage, reply: bytes) -> None:
@@ -45,7 +45,7 @@ class Connection(asyncio.Protocol):
         """Send `data`, which ends with its dot line. Return the server's acceptance, or nothing if it hung up."""
         if self._needs_reset and not (reply := (await self._ask(b"RSET\r\n", 1))[0]).startswith(b"2"):
             self.abort()
-            raise Refused("MAIL", reply)
+            raise NegativeReply("MAIL", reply)
         self._needs_reset = True
         options = f" SIZE={len(data)}" if "size" in self.extensions else ""
         if international:
@@ -56,10 +56,10 @@ class Connection(asyncio.Protocol):
             if go_on[:1] == b"3":
                 self.abort()  # it waits for a message that must not be sent
             if mail[:1] != b"2":
-                raise Refused("MAIL", mail)
-            raise Refused("RCPT", rcpt) if rcpt[:1] != b"2" else Refused("DATA", go_on)
+                raise NegativeReply("MAIL", mail)
+            raise NegativeReply("RCPT", rcpt) if rcpt[:1] != b"2" else NegativeReply("DATA", go_on)
         if not self.usable:
-            raise Refused("DATA", b"")
+            raise NegativeReply("DATA", b"")
 
         self.handed_over = True
         [verdict] = await self._ask(data, 1)
@@ -67,7 +67,7 @@ class Connection(asyncio.Protocol):
         if verdict and verdict[:1] != b"2":
             if self._transport.get_write_buffer_size():
                 self.abort()  # refused in mid-message
-            raise Refused("message", verdict)
+            raise NegativeReply("message", verdict)
         self._needs_reset = False
         return verdict
 

@@ -4,19 +4,17 @@ import asyncio
 import os
 import socket
 import ssl
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import aiosmtplib
 
 from channels.email.smtp_connection import Connection
+from channels.email.smtp_settings import SmtpSettings
 from channels.errors import DeliveryError, tidy
-
-if TYPE_CHECKING:
-    from channels.email.smtp import SmtpSettings
 
 
 class Login:
-    def __init__(self, settings: "SmtpSettings", ehlo_name: str) -> None:
+    def __init__(self, settings: SmtpSettings, ehlo_name: str) -> None:
         self._settings, self._ehlo_name = settings, ehlo_name
         self._tls = None if settings.security == "none" else ssl.create_default_context(cafile=settings.ca_file)
 

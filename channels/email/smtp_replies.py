@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from channels.email.refusals import blames_sender, names_sender, says_no_mailbox, sender_refused
-from channels.email.smtp_connection import Refused
+from channels.email.smtp_connection import NegativeReply
 from channels.errors import DeliveryError, tidy
 
 _ENHANCED_CODE = re.compile(r"#?([245]\.\d{1,3}\.\d{1,3})\b")
@@ -31,12 +31,12 @@ class Parties:
     recipient: str
 
 
-def is_worn_out(refusal: Refused) -> bool:
+def is_worn_out(refusal: NegativeReply) -> bool:
     """Whether a used connection may be the cause: it went stale, or has had its share of messages."""
     return refusal.code in (0, 421) or refusal.stage == "MAIL" or (refusal.stage == "RCPT" and refusal.code == 452)
 
 
-def blames_own_sender(refusal: Refused, parties: Parties) -> bool:
+def blames_own_sender(refusal: NegativeReply, parties: Parties) -> bool:
     """Whether the reply itself points at a sender that this mail brought, whatever its code would otherwise mean."""
     if parties.is_default_sender:
         return False
@@ -51,7 +51,7 @@ def blames_own_sender(refusal: Refused, parties: Parties) -> bool:
     return bool(would_stop_all and _SENDER_HINT.search(text))
 
 
-def classify(refusal: Refused, parties: Parties) -> DeliveryError:
+def classify(refusal: NegativeReply, parties: Parties) -> DeliveryError:
     code, text, stage = refusal.code, refusal.text, refusal.stage
     if not code:
         return DeliveryError("transient", f"the server hung up or did not speak SMTP at {stage}", provider_fault=True)
@@ -75,5 +75,5 @@ def classify(refusal: Refused, parties: Parties) -> DeliveryError:
     return DeliveryError("permanent", words, suppress="bounce" if is_missing else None)
 
 
-def _enhanced_code(refusal: Refused) -> str:
+def _enhanced_code(refusal: NegativeReply) -> str:
     return found[1] if (found := _ENHANCED_CODE.match(refusal.text)) else ""

@@ -53,15 +53,10 @@ class Tenants:
 
     async def fetch(self, tenants: Collection[str]) -> dict[str, Snapshot]:
         """As they are now."""
-        names, found = list(tenants), {}
-        for tenant, text in zip(names, await self._profiles.read(names), strict=True):
-            profile = decode_profile(text) if text else NO_PROFILE
-            found[tenant] = Snapshot(tenant, profile, text and digest(text), profile.for_templates(tenant))
-            self._kept_bytes += 0 if self.kept.get(tenant) == found[tenant] else len(text) + _BYTES_BESIDE_EACH
-        if self._kept_bytes > _MOST_KEPT_BYTES:
-            self.kept, self._kept_bytes = {}, 0
-        self.kept |= found
-        return found
+        names = list(tenants)
+        return {
+            name: self._keep(name, text) for name, text in zip(names, await self._profiles.read(names), strict=True)
+        }
 
     async def snapshot(self, tenant: str) -> Snapshot:
         return (await self.fetch([tenant]))[tenant]
@@ -90,11 +85,22 @@ class Tenants:
         if len(content := jsoncodec.encode_sorted(profile)) > MAX_PROFILE_BYTES:
             detail = f"the profile takes {len(content):,} bytes; the most is {MAX_PROFILE_BYTES:,}, so link to images"
             raise Refused(413, detail, "/brand")
-        await self._profiles.put(tenant, digest(content.decode()), content.decode(), profile.rate or 0)
+        snapshot = self._keep(tenant, content.decode())
+        await self._profiles.put(tenant, snapshot.version, content.decode(), profile.rate or 0)
         return _shown(tenant, profile)
 
     async def delete(self, tenant: str) -> None:
         await self._profiles.delete(tenant)
+
+    def _keep(self, tenant: str, text: str) -> Snapshot:
+        version = text and digest(text)
+        if not (snapshot := self.kept.get(tenant)) or snapshot.version != version:
+            self._kept_bytes += len(text) + _BYTES_BESIDE_EACH
+            if self._kept_bytes > _MOST_KEPT_BYTES:
+                self.kept, self._kept_bytes = {}, 0
+            profile = decode_profile(text) if text else NO_PROFILE
+            snapshot = self.kept[tenant] = Snapshot(tenant, profile, version, profile.for_templates(tenant))
+        return snapshot
 
 
 def _shown(tenant: str, profile: Profile) -> Tenant:

@@ -1,0 +1,67 @@
+"""The `smtp` adapter's keys."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
+
+from channels.settings import AdapterSettings, CaFile, MailboxText, Text
+
+_PORTS = {"starttls": 587, "tls": 465, "none": 25}
+_NAME = r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*"
+
+
+def _shaped(pattern: str, advice: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(advice)
+        return text
+
+    return AfterValidator(check)
+
+
+_Host = Annotated[
+    Text, _shaped(rf"{_NAME}\.?|[0-9A-Fa-f]*(:[0-9A-Fa-f.]*){{2,7}}", "must be a host with no scheme or port")
+]
+_EhloName = Annotated[Text, _shaped(rf"{_NAME}|\[[\w.:]+\]", "must be a host name, or an address in square brackets")]
+_DnsName = Annotated[Text, _shaped(_NAME, "must be a DNS name in ASCII")]
+
+
+class SmtpSettings(AdapterSettings):
+    host: _Host
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    security: Literal["starttls", "tls", "none"] = "starttls"
+    ca_file: CaFile | None = None
+    username: Text | None = None
+    password: SecretStr | None = None
+    sender: MailboxText
+    return_path: MailboxText | None = None
+    ehlo_name: _EhloName | None = None
+    dkim_key_file: Path | None = None
+    dkim_selector: _DnsName | None = None
+    dkim_domain: _DnsName | None = None
+
+    @property
+    def effective_port(self) -> int:
+        return self.port or _PORTS[self.security]
+
+    @field_validator("dkim_key_file")
+    @classmethod
+    def _holds_a_key(cls, path: Path | None) -> Path | None:
+        if path:
+            from channels.email.dkim import load_key
+
+            load_key(path)
+        return path
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.require_together("username", "password")
+        self.require_together("dkim_key_file", "dkim_selector")
+        if self.dkim_domain:
+            self.require_together("dkim_domain", "dkim_key_file")
+        # Each side would wait for the other to speak first, until the time-out.
+        if self.port == _PORTS["tls"] and self.security == "starttls":
+            raise ValueError('port 465 speaks TLS from the start: set security = "tls", or use port 587')
+        return self
