@@ -35,8 +35,9 @@ def test_the_documented_example_is_a_whole_channel(deployment):
     client = deployment.start().client
     deployment.mail.refuse(gone := new_address(), "550 5.1.1 No such user")
     assert outcome(deployment, {"id": "u1", "email": gone}, code="page") == ["failed", "captured"]
+    client.put("/recipients/u1", json={}, headers=auth("other"))
     assert outcome(deployment, {"id": "u1"}, code="page", headers=auth("other")) == ["discarded"]
-    refused(deployment.post({"id": "u1"}, "a" * 80, code="page"))
+    refused(deployment.post({"id": "u1", "email": gone}, "a" * 80, code="page"))
     [found] = search(deployment, channel="pager", recipient="u1")
     assert (found["provider"], found["address"]) == ("own", "u1")
     assert client.post("/templates/page/preview", json={}).json()["pager"] == "Page: Hi"

@@ -10,7 +10,7 @@ from channels.email.mime import Mail, compose
 from channels.email.smtp_connection import Connection, NegativeReply
 from channels.email.smtp_pool import Pool
 from channels.email.smtp_replies import Parties, blames_own_sender, classify, is_worn_out
-from channels.email.smtp_settings import SmtpSettings
+from channels.email.smtp_settings import DNS_NAME, SmtpSettings
 from channels.errors import DeliveryError, timed_out
 
 _QUEUE_ID = re.compile(rb"(?:queued as|\bid=|^250 Ok(?= \w+-)) ?([\w.@-]{1,100})")
@@ -96,4 +96,4 @@ class Smtp:
 def _full_host_name() -> str | None:
     """A container's name has no dot, and strict servers refuse that in EHLO."""
     name = socket.gethostname()
-    return name if "." in name and re.fullmatch(_NAME, name) else None
+    return name if "." in name and re.fullmatch(DNS_NAME, name) else None

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, SecretStr, field_validator, model_va
 from channels.settings import AdapterSettings, CaFile, MailboxText, Text
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
-_NAME = r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*"
+DNS_NAME = r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*"
 
 
 def _shaped(pattern: str, advice: str) -> AfterValidator:
@@ -22,10 +22,12 @@ def _shaped(pattern: str, advice: str) -> AfterValidator:
 
 
 _Host = Annotated[
-    Text, _shaped(rf"{_NAME}\.?|[0-9A-Fa-f]*(:[0-9A-Fa-f.]*){{2,7}}", "must be a host with no scheme or port")
+    Text, _shaped(rf"{DNS_NAME}\.?|[0-9A-Fa-f]*(:[0-9A-Fa-f.]*){{2,7}}", "must be a host with no scheme or port")
 ]
-_EhloName = Annotated[Text, _shaped(rf"{_NAME}|\[[\w.:]+\]", "must be a host name, or an address in square brackets")]
-_DnsName = Annotated[Text, _shaped(_NAME, "must be a DNS name in ASCII")]
+_EhloName = Annotated[
+    Text, _shaped(rf"{DNS_NAME}|\[[\w.:]+\]", "must be a host name, or an address in square brackets")
+]
+_DnsName = Annotated[Text, _shaped(DNS_NAME, "must be a DNS name in ASCII")]
 
 
 class SmtpSettings(AdapterSettings):
