@@ -9,7 +9,8 @@ from gateway.model.deliveries import Delivery, DeliveryFilter, DeliveryPage, Not
 from gateway.model.digests import id_digest
 from gateway.model.fields import milliseconds
 from gateway.model.problems import Refused
-from gateway.store.log import Criteria, DeliveryLog
+from gateway.store import Store
+from gateway.store.log import Criteria
 from gateway.store.wire import Record
 from gateway.telemetry.outcomes import log_closed
 
@@ -17,14 +18,17 @@ _REPLAYED_AT_A_TIME = 500
 
 
 class History:
-    def __init__(self, log: DeliveryLog) -> None:
-        self._log = log
+    def __init__(self, store: Store) -> None:
+        self._log, self._lanes = store.log, store.lanes
 
     async def records(self, caller: Caller, notification_or_delivery: str) -> list[Record]:
         records = await self._log.read(notification_or_delivery)
         if not records or not caller.sees(records[0].head.tenant):
             raise Refused(404, "there is nothing with this id; a settled notification is kept only for `retention`")
         return records
+
+    async def knows(self, notification_or_delivery: str) -> bool:
+        return bool(await self._log.read(notification_or_delivery))
 
     async def notification(self, caller: Caller, notification: str) -> Notification:
         deliveries = [shown(record) for record in await self.records(caller, notification.partition("-")[0])]
@@ -40,6 +44,22 @@ class History:
     async def search(self, caller: Caller, wanted: DeliveryFilter, limit: int) -> DeliveryPage:
         records, cursor = await self._page(caller, wanted, wanted.status, limit, wanted.cursor)
         return DeliveryPage([shown(record) for record in records], cursor or None)
+
+    async def captured(self, caller: Caller, limit: int, cursor: str | None) -> tuple[list[Record], str]:
+        """A page of what the `capture` adapter caught, and the cursor of the next or ""."""
+        return await self._page(caller, DeliveryFilter(), "captured", limit, cursor)
+
+    async def content(self, record: Record) -> tuple[bytes | None, bytes | None]:
+        """Its parameters, less the secret ones, and its envelope."""
+        return await self._log.content(record.id.partition("-")[0])
+
+    async def blobs(self, records: list[Record]) -> dict[str, bytes]:
+        """The template versions and profiles that accepted them, by name, as far as `retention` has left them."""
+        found = {}
+        for name in {name for record in records for name in (record.head.template, record.head.profile)} - {""}:
+            with contextlib.suppress(LookupError):
+                found[name] = await self._lanes.blob(name)
+        return found
 
     async def cancel(self, caller: Caller, notification: str) -> Notification:
         found = await self.notification(caller, notification)

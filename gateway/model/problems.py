@@ -1,6 +1,5 @@
 """Why a request was refused, in the shape of RFC 9457."""
 
-import difflib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from http import HTTPStatus
@@ -9,6 +8,8 @@ from typing import Any, TypeVar
 import msgspec
 import msgspec.inspect
 from msgspec import Struct
+
+from gateway.common.hints import nearest
 
 T = TypeVar("T")
 _AT = re.compile(r" - at (?:`key` in )?`\$([^`]*)`$")
@@ -74,8 +75,8 @@ def _nearest_field(unknown: str, shape: Any, path: str) -> str:
     found = [msgspec.inspect.type_info(shape)] if shape else []
     for step in re.findall(r"\.(\w+)", path):
         found = [field.type for field in _fields(found) if field.name == step]
-    close = difflib.get_close_matches(unknown[:50].lower(), [field.name for field in _fields(found)], n=1)
-    return f"; did you mean `{close[0]}`?" if close else ""
+    close = nearest(unknown, [field.name for field in _fields(found)])
+    return f"; did you mean `{close}`?" if close else ""
 
 
 def _fields(types: Iterable[Any]) -> Iterator[msgspec.inspect.Field]:

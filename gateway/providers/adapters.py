@@ -1,15 +1,18 @@
 """A provider's adapters, built from its settings."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from channels.contract import Accepted, Adapter, Limits
-from channels.errors import timed_out
+from channels.errors import DeliveryError, timed_out
 from channels.registry import adapter_class, built_in
 from gateway.model.lanes import DEFAULT_PROVIDER
 from gateway.settings import Provider
+
+log = logging.getLogger(__name__)
 
 
 class Route(NamedTuple):
@@ -33,6 +36,22 @@ async def _send_watched(adapter: Adapter[Any], timeout: float, message: Any) -> 
     if accepted.status not in ("sent", "captured", "discarded"):
         raise TypeError("an adapter returned an unknown status")
     return Accepted(accepted.status, str(accepted.provider_id or ""), bool(accepted.receipt_expected))
+
+
+class _Unusable:
+    """Stands for an adapter that could not be built, so that its backlog is held and other providers go on."""
+
+    def __init__(self, error: Exception) -> None:
+        self._words = f"setting up its adapter raised {type(error).__name__}; see the log"
+
+    async def send(self, message: Any) -> NoReturn:
+        await self.check()
+
+    async def check(self) -> NoReturn:
+        raise DeliveryError("misconfigured", self._words)
+
+    async def aclose(self) -> None:
+        pass
 
 
 class Routes:
@@ -59,7 +78,11 @@ class Routes:
     def _build(self, provider: Provider, position: int) -> Route:
         account = provider.accounts[position]
         limits = Limits(provider.timeout, provider.concurrency, self._public_url and self.receipt_url(provider))
-        adapter = adapter_class(provider.channel, account.adapter)(account.options, limits)
+        try:
+            adapter = adapter_class(provider.channel, account.adapter)(account.options, limits)
+        except Exception as error:
+            log.exception("The adapter of [%s] could not be set up", provider.tables[position])
+            adapter = _Unusable(error)
         is_ours = account.adapter in built_in(provider.channel)
         send = adapter.send if is_ours else partial(_send_watched, adapter, provider.timeout)
         references = (

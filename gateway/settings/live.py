@@ -36,6 +36,11 @@ class LiveSettings:
         except SettingsError as error:
             log.error("The settings have an error, so the old ones stay in service: %s", error)
             return self._refuse("they have an error, which the log and `gateway check` name")
+        except Exception:
+            log.exception(
+                "The settings could not be read, so the old ones stay in service"
+            )  # as by an adapter's own code
+            return self._refuse("reading them failed, and the log says where")
         if objection := _objection(self.current, fresh):
             log.error("The old settings stay in service: %s", objection)
             return self._refuse(objection)

@@ -31,7 +31,7 @@ class Services:
         self.inspector = Inspector(live, self.library, store, worker_of)
         self.directory = Directory(store.people)
         self.tenants = Tenants(store.profiles)
-        self.history = History(store.log)
+        self.history = History(store)
         self.suppressions = Suppressions(store)
         self._closing: set[asyncio.Task[None]] = set()
         live.follow(self._use)

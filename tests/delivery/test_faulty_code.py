@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.delivery.watching import attempts
-from tests.support import new_address
+from tests.delivery.watching import attempts, warnings
+from tests.support import auth, eventually, new_address
 
 ADAPTER = """
 import asyncio
@@ -21,6 +21,11 @@ class Odd(Null):
         if message.text == "cancel":
             raise asyncio.CancelledError
         return {"nothing": None, "number": Accepted("sent", 7), "surrogate": Accepted("sent", "\\ud800")}[message.text]
+
+
+class Stillborn(Null):
+    def __init__(self, settings, limits):
+        raise KeyError
 """
 PHONE = {"phone": "+12025550123"}
 
@@ -30,9 +35,10 @@ def live(module_deployment):
     package = module_deployment.folder / "odd-1.dist-info"
     package.mkdir()
     (package / "METADATA").write_text("Name: odd\nVersion: 1\n")
-    (package / "entry_points.txt").write_text("[notification_gateway.sms]\nodd = odd:Odd\n")
+    (package / "entry_points.txt").write_text("[notification_gateway.sms]\nodd = odd:Odd\nstillborn = odd:Stillborn\n")
     (module_deployment.folder / "odd.py").write_text(ADAPTER)
     module_deployment.settings["sms"] = {"adapter": "odd", "timeout": 0.1, "retry_delays": [0]}
+    module_deployment.settings["sms"]["providers"] = {"own": {"adapter": "stillborn", "tenants": ["other"]}}
     return module_deployment.start()  # `python -m` finds packages in its own folder
 
 
@@ -50,6 +56,13 @@ def test_an_adapters_fault_ends_in_a_dead_letter(live, text, words):
 @pytest.mark.parametrize(("text", "kept"), [("number", "7"), ("surrogate", "\ufffd")])
 def test_an_odd_provider_id_is_kept_as_text(live, text, kept):
     assert live.settled(live.notify(PHONE, text))[0]["attempts"][0]["provider_id"] == kept
+
+
+def test_an_adapter_that_cannot_be_set_up_holds_its_backlog(live):
+    id = live.notify(PHONE, headers=auth("other"))
+    assert "credentials or settings" in eventually(lambda: warnings(live).get("sms.providers.own.provider"))
+    [delivery] = live.deliveries(id)
+    assert delivery["status"] == "retrying" and "KeyError" in delivery["reason"]
 
 
 def test_a_damaged_record_does_not_take_the_worker_or_its_neighbours_with_it(live):

@@ -25,7 +25,8 @@ local function note_verdicts(destination, verdicts, limits)
       account = new.AccountHealth({ trouble = verdict == 'up' and '' or verdict, last = now })
     elseif verdict ~= '' then
       local faults = account[ACCOUNT_FAULTS]
-      account = new.AccountHealth({ trouble = verdict, faults = faults + 1, since = faults > 0 and account[ACCOUNT_SINCE] or now, last = now })
+      local since = faults > 0 and account[ACCOUNT_SINCE] or now
+      account = new.AccountHealth({ trouble = verdict, faults = faults + 1, since = since, last = now })
     end
     accounts[position] = account
   end

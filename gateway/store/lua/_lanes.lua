@@ -25,12 +25,16 @@ local function bring_forward(key, member, due) return call('ZADD', key, 'LT', 'C
 local function flush_lanes()
   for _, woken in pairs(woken_lanes) do
     local destination = woken.destination
-    if bring_forward(turns_key(destination, woken.priority), woken.tenant, woken.due) then wake_destination(destination, woken.due) end
+    if bring_forward(turns_key(destination, woken.priority), woken.tenant, woken.due) then
+      wake_destination(destination, woken.due)
+    end
   end
   local providers = {}
   for destination, due in pairs(woken_destinations) do
     local provider = provider_of(destination)
-    if bring_forward(destinations_key(provider), destination, due) then providers[provider] = math.min(providers[provider] or due, due) end
+    if bring_forward(destinations_key(provider), destination, due) then
+      providers[provider] = math.min(providers[provider] or due, due)
+    end
   end
   for provider, due in pairs(providers) do
     bring_forward(providers_key(channel_of(provider)), provider, due)

@@ -12,5 +12,7 @@ elseif make_room(call('INFO', 'memory'), #ARGV[1]) then
 else
   return pack(false)
 end
-for _, channel in ipairs(rate_before ~= input.rate and CHANNELS or {}) do call('DEL', tenant_bucket_key(channel, input.tenant)) end
+if rate_before ~= input.rate then
+  for _, channel in ipairs(CHANNELS) do call('DEL', tenant_bucket_key(channel, input.tenant)) end
+end
 return pack(true)

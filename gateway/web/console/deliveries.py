@@ -35,7 +35,7 @@ def _request(filters: dict[str, str], **more: object) -> ReplayRequest:
 async def search(visit: Visit) -> Response:
     gateway, filters = visit.gateway, _filters(visit.query)
     # A recipient's id may look like one of ours.
-    if _ID.fullmatch(text := filters.get("recipient", "")) and await gateway.store.log.read(text):
+    if _ID.fullmatch(text := filters.get("recipient", "")) and await gateway.history.knows(text):
         return redirect(link(f"/deliveries/{text}"))
     try:
         wanted: DeliveryFilter = _request(filters, cursor=visit.query.get("cursor"))

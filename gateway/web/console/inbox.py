@@ -3,9 +3,7 @@
 from starlette.responses import Response
 
 from gateway.history.showing import shown
-from gateway.model.callers import EVERY_TENANT
 from gateway.model.digests import digest
-from gateway.store.log import Criteria
 from gateway.web.console.messages import as_sent
 from gateway.web.console.visit import Visit
 
@@ -14,9 +12,7 @@ PAGE = 25
 
 async def show(visit: Visit) -> Response:
     gateway, query = visit.gateway, visit.query
-    records, older = await gateway.store.log.search(
-        Criteria([EVERY_TENANT], status="captured"), PAGE, cursor=query.get("cursor")
-    )
+    records, older = await gateway.history.captured(visit.caller, PAGE, query.get("cursor"))
     stamp = digest(" ".join(record.id for record in records))
     if query.get("seen") == stamp:
         return Response(status_code=204)  # an open page asks every second, and rendering is the costly part

@@ -54,14 +54,8 @@ def display(view: View, rendered: Rendered) -> Display:
 
 
 async def as_sent(gateway: Services, records: list[Record]) -> list[Message]:
-    store = gateway.store
-    contents = [await store.log.content(record.id.partition("-")[0]) for record in records]
-    blobs: dict[str, bytes] = {}
-    for name in {name for record in records for name in (record.head.template, record.head.profile)} - {""}:
-        try:
-            blobs[name] = await store.lanes.blob(name)
-        except LookupError:
-            continue  # `retention` ended while this page was being made
+    contents = [await gateway.history.content(record) for record in records]
+    blobs = await gateway.history.blobs(records)
 
     def render_all() -> list[Message]:
         return [_message(gateway, r, blobs, *content) for r, content in zip(records, contents, strict=True)]
