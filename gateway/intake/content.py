@@ -2,6 +2,7 @@
 
 import binascii
 import hashlib
+import math
 from datetime import UTC, datetime
 from typing import Any
 
@@ -67,6 +68,13 @@ def read_times(request: NotifyRequest, template: Template, now: int) -> tuple[in
     if request.send_at and expires <= start:
         raise Refused(422, "it is not after send_at", "/expires_at")
     return max(start, 0), min(max(expires, 1), _LAST_MS)
+
+
+def fallback_after(template: Template, due: int, expires: int) -> int:
+    """In milliseconds; 0 if a fallback waits until all else has missed. What expires cannot wait out an outage."""
+    if template.spec.fallback_after:
+        return math.ceil(template.spec.fallback_after * 1000)
+    return max((expires - due) // 10, 1) if expires else 0
 
 
 def read_mailboxes(given: str | list[str] | None, pointer: str) -> list[Mailbox]:

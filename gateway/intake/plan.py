@@ -120,6 +120,8 @@ class Planner:
             Secrets.KEPT if has_secrets else Secrets.NONE,
             len(draft.deliveries),
         )
+        if spec.fallback:
+            head.fallback_after = content.fallback_after(template, max(due, now), expires)
         return Plan(submission, NewNotification(draft.id, "", "", head, draft.deliveries, fields), blobs, draft.shown)
 
     def _add_recipient(self, draft: Draft, number: int, addressee: Addressee, pointer: str) -> None:

@@ -40,6 +40,7 @@ class Head(Struct, array_like=True, gc=False):
     failed: int = 0
     standby: int = 0
     settled: int = 0
+    fallback_after: int = 0  # 0 if a fallback waits until all else has missed
 
 
 class StoredAttempt(Struct, array_like=True, gc=False):
@@ -67,6 +68,7 @@ class StoredDelivery(Struct, array_like=True, gc=False):
     awaits_receipt: bool = False
     too_old: bool = False  # to replay, since it needs secrets
     due: int = 0  # when it was first to be sent. Its score in its lane says when it is next.
+    is_fallback: bool = False  # and has started
 
 
 class Person(Struct, array_like=True):

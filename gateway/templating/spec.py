@@ -40,6 +40,7 @@ _KEYS: dict[str, tuple[Any, str]] = {
     "description": (str, '"An order has left the warehouse."'),
     "channels": (list[str], '["email", "sms", "webhook"]'),
     "fallback": (list[str], '["sms"]'),
+    "fallback_after": (float, "15, a number of seconds up to a year"),
     "priority": (Priority, '"high", "normal" or "low"'),
     "expires_in": (float, "300, a number of seconds up to a year"),
     "sender": (str, '"Orders <orders@example.com>"'),
@@ -56,6 +57,7 @@ class Spec:
     description: str
     channels: tuple[Channel, ...]
     fallback: tuple[Channel, ...]
+    fallback_after: float | None
     priority: Priority
     expires_in: float | None
     sender: Mailbox | None
@@ -126,8 +128,13 @@ class _Reader:
             self.fail('name at least one channel, as in channels = ["email"]', "channels")
         if both := [each for each in fallback if each in channels]:
             self.fail(f'take "{both[0]}" out of either channels or fallback', "fallback")
-        if not 0 < table.get("expires_in", 1) <= _MAX_EXPIRY:
-            self.misspelt("expires_in")
+        for key in ("expires_in", "fallback_after"):
+            if not 0 < table.get(key, 1) <= _MAX_EXPIRY:
+                self.misspelt(key)
+        if "fallback_after" in table and not fallback:
+            self.fail('name a channel to fall back to, as in fallback = ["sms"], or remove this', "fallback_after")
+        if table.get("fallback_after", 0) >= table.get("expires_in", _MAX_EXPIRY + 1):
+            self.fail("make fallback_after less than expires_in, or the fallback would never start", "fallback_after")
         if not re.fullmatch(r"\w[\w .-]{0,63}", table.get("category", "none").strip()):
             self.misspelt("category")
         topics = tuple(dict.fromkeys(topic.strip() for topic in table.get("topics", ())))
@@ -137,6 +144,7 @@ class _Reader:
             description=table.get("description", "").strip(),
             channels=channels,
             fallback=fallback,
+            fallback_after=table.get("fallback_after"),
             priority=table.get("priority", "normal"),
             expires_in=table.get("expires_in"),
             sender=self.sender(),

@@ -24,7 +24,18 @@ def now():
 
 
 def notification(
-    places=("email",), *, fallback=(), priority="1", start=0, expires=0, key="", pin="", file="", text="", tenant="shop"
+    places=("email",),
+    *,
+    fallback=(),
+    priority="1",
+    start=0,
+    expires=0,
+    key="",
+    pin="",
+    file="",
+    text="",
+    tenant="shop",
+    after=0,
 ):
     """A delivery to each of `places`, which are destinations' keys, for one recipient."""
     statuses = ["scheduled" if start else "queued"] * len(places) + ["standby"] * len(fallback)
@@ -45,6 +56,7 @@ def notification(
         files=[file] * bool(file),
         secrets=secrets,
         count=len(statuses),
+        fallback_after=after,
     )
     fields = ["p", json.dumps({"text": text}), *(["x", json.dumps({"pin": pin})] if pin else [])]
     return NewNotification(new_id(now()), key, "fingerprint", head, deliveries, fields)

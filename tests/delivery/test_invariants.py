@@ -32,10 +32,17 @@ class Story(RuleBasedStateMachine):
         pin=st.booleans(),
         file=st.booleans(),
         tenant=st.sampled_from(["shop", "other"]),
+        after=st.sampled_from([0, 1, 60_000]),
     )
-    def accept(self, shape, life, pin, file, tenant):
+    def accept(self, shape, life, pin, file, tenant, after):
         new = notification(
-            shape[0], fallback=shape[1], expires=life and now() + life, pin="pin" * pin, file="f" * file, tenant=tenant
+            shape[0],
+            fallback=shape[1],
+            expires=life and now() + life,
+            pin="pin" * pin,
+            file="f" * file,
+            tenant=tenant,
+            after=after,
         )
         self.outbox.accept(new, new)
         self.accepted.append(new.id)

@@ -66,6 +66,7 @@ def test_a_good_template_has_no_problems():
         (spec('["a.v1"]', '"a.v1"'), "notification.toml:2", "write topics as ["),
         (spec('["a.v1"]', "“a”"), "notification.toml:2", "straight quotes"),
         (spec('"email"', '"e-mail"'), "notification.toml:1", 'did you mean "email"'),
+        (spec("topics", "fallback_after = 5\ntopics"), "notification.toml:2", "fall back to"),
         (spec("topics", "expires_in = 0\ntopics"), "notification.toml:2", "seconds"),
         (spec("topics", 'sender = "Shop"\ntopics'), "notification.toml:2", "sender"),
         (spec("topics", 'category = "offers"\ntopics'), "email.md:1", "unsubscribe_url"),

@@ -50,6 +50,15 @@ end
 
 local function has_expired(head, at) return head[H_EXPIRES] > 0 and head[H_EXPIRES] <= at end
 
+-- `r` is the recipient's next fallback, and what comes before it was due at `since`.
+local function time_fallback(r, since)
+  if r.head[H_FALLBACK_AFTER] > 0 then call('ZADD', P .. 'fallbacks', since + r.head[H_FALLBACK_AFTER], r.id) end
+end
+
+local function untime_fallback(r)
+  if r.head[H_FALLBACK_AFTER] > 0 then call('ZREM', P .. 'fallbacks', r.id) end
+end
+
 -- `fields` is the rest of the hash, as names and values.
 local function create(notification, head, deliveries, fields)
   local key = P .. 'n:' .. notification
@@ -62,6 +71,8 @@ local function create(notification, head, deliveries, fields)
       set_listed(r, true)
       list_under_people(r)
       put_in_lane(r, d[D_DUE])
+    elseif deliveries[position - 1][D_STATUS] ~= 'standby' then
+      time_fallback(r, d[D_DUE])
     end
     if position == 1 then
       fields[#fields + 1] = number
@@ -87,7 +98,6 @@ local function move(r, destination, due)
 end
 
 local function reopen(r)
-  if r.d[D_STATUS] == 'standby' then r.d[D_DUE] = now end
   set_status(r, 'queued')
   r.head[H_SETTLED], r.d[D_FAILURES] = 0, 0
   put_in_lane(r, now)
@@ -130,28 +140,38 @@ end
 
 local function drop_standby(r)
   tally(r, -1)
+  untime_fallback(r)
   call('HDEL', r.key, r.number)
 end
 
--- Start the recipient's next fallback when all else has missed them; drop the rest once one surely has not.
-local function fall_back(r)
+local WENT_OUT = { sent = true, delivered = true, captured = true }
+
+-- Start the recipient's next fallback when all else has missed them, or, if it `is_late`, unless something has gone
+-- out. Drop the rest once something surely has not missed.
+local function fall_back(r, is_late)
   local waiting, pending, finished = {}, false, has_expired(r.head, now) or r.head[H_SECRETS] == SECRETS_ERASED
   for _, sibling in ipairs(load_range(r.notification, r.head, unpack(r.d[D_SIBLINGS]))) do
     local d = sibling.number == r.number and r.d or sibling.d
     local status = d[D_STATUS]
     if status == 'standby' then
       waiting[#waiting + 1] = sibling
-    elseif OPEN[status] or (status == 'sent' and d[D_AWAITS_RECEIPT]) then
+    elseif OPEN[status] then
+      pending = pending or not is_late
+    elseif status == 'sent' and d[D_AWAITS_RECEIPT] then
       pending = true
-    elseif status == 'sent' or status == 'delivered' or status == 'captured' or status == 'cancelled' then
+    elseif WENT_OUT[status] then
       finished = true
     end
   end
-  if finished then
-    for _, sibling in ipairs(waiting) do drop_standby(sibling) end
-  elseif waiting[1] and not pending then
-    for _, sibling in ipairs(waiting) do
-      if sibling.d[D_CHANNEL] == waiting[1].d[D_CHANNEL] then reopen(sibling) end -- each of their addresses on it
+  for _, sibling in ipairs((finished or not pending) and waiting or {}) do
+    if finished then
+      drop_standby(sibling)
+    elseif sibling.d[D_CHANNEL] == waiting[1].d[D_CHANNEL] then -- each of their addresses on it
+      sibling.d[D_DUE], sibling.d[D_IS_FALLBACK] = now, true
+      untime_fallback(sibling)
+      reopen(sibling)
+    else
+      return time_fallback(sibling, now)
     end
   end
 end
@@ -175,6 +195,13 @@ end
 
 -- What this script closed, for the caller's log.
 local closed = {}
+local cancel
+
+local function cancel_what_it_replaced(r)
+  for _, earlier in ipairs(load_range(r.notification, r.head, r.d[D_SIBLINGS][1], r.number - 1)) do
+    if earlier.d[D_CHANNEL] ~= r.d[D_CHANNEL] then cancel(earlier, 'Its fallback was sent in its place.') end
+  end
+end
 
 local function close(r, status, reason)
   local head, d = r.head, r.d
@@ -191,6 +218,7 @@ local function close(r, status, reason)
   if head[H_REPORT_TO] ~= '' then report(r) end
   wind_up(r)
   save(r)
+  if d[D_IS_FALLBACK] and WENT_OUT[status] then cancel_what_it_replaced(r) end
 end
 
 -- Close a delivery that no worker tried, and so none has logged.
@@ -200,7 +228,7 @@ local function close_unsent(r, status, reason)
 end
 
 -- What is in flight cannot be stopped, but it will not be tried again.
-local function cancel(r, reason)
+function cancel(r, reason)
   if not OPEN[r.d[D_STATUS]] then return end
   if r.d[D_LEASE] == '' then
     close_unsent(r, 'cancelled', reason)
@@ -212,7 +240,7 @@ end
 
 local function purge(notification, head)
   for _, r in ipairs(load_range(notification, head)) do
-    if r.d[D_STATUS] ~= 'standby' then set_listed(r, false) end
+    if r.d[D_STATUS] == 'standby' then untime_fallback(r) else set_listed(r, false) end
     unlist_under_people(r)
     if head[H_SECRETS] ~= SECRETS_NONE then call('ZREM', P .. 'aging:dead-letters', r.id) end
   end

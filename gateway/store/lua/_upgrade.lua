@@ -9,7 +9,7 @@ local function old_lane(d) return P .. 'lane:' .. d[D_PRIORITY] .. ':' .. d[D_DE
 
 local function move_to_new_keys(r, start)
   local head, d = r.head, r.d
-  d[D_DUE] = start
+  d[D_DUE], d[D_IS_FALLBACK] = start, false
   call('HSET', r.key, r.number, pack(d))
   if d[D_STATUS] == 'standby' then return end
   call('ZREM', P .. 'index:' .. table.concat({ head[H_TENANT], head[H_CODE], d[D_CHANNEL], d[D_STATUS] }, '|'), r.id)
@@ -28,7 +28,7 @@ end
 -- Returns the head in today's format. A script that only reads leaves what is stored as it is.
 function bring_up(notification, head)
   local start = head[OLD_START]
-  head[H_FORMAT], head[H_PROFILE] = FORMAT, ''
+  head[H_FORMAT], head[H_PROFILE], head[H_FALLBACK_AFTER] = FORMAT, '', 0
   if CHANGES_RECORDS then
     for _, r in ipairs(load_range(notification, head)) do move_to_new_keys(r, start) end
     call('HSET', P .. 'n:' .. notification, 'h', pack(head))

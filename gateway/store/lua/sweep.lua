@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- uses totals lanes lifecycle eviction
--- Housekeeping, a bounded amount at a time: expiry, retention, eviction, and the secrets of failed deliveries.
+-- Housekeeping, a bounded amount at a time: expiry, late fallbacks, retention, eviction, and the secrets of failed deliveries.
 local MOST, more = 200, false
 
 local overdue = call('ZRANGE', P .. 'deadlines', '-inf', NOW, 'BYSCORE', 'LIMIT', 0, MOST)
@@ -14,6 +14,17 @@ for _, notification in ipairs(overdue) do
     call('ZREM', P .. 'deadlines', notification)
   else
     call('ZADD', P .. 'deadlines', now + 5000, notification) -- a newer format: leave it to a newer worker
+  end
+end
+
+local late = call('ZRANGE', P .. 'fallbacks', '-inf', NOW, 'BYSCORE', 'LIMIT', 0, MOST)
+for _, id in ipairs(late) do
+  local r, is_newer = load(id)
+  if is_newer then call('ZADD', P .. 'fallbacks', now + 1000, id) else call('ZREM', P .. 'fallbacks', id) end
+  if r and r.d[D_STATUS] == 'standby' then
+    fall_back(r, true)
+    wind_up(r)
+    call('HSET', r.key, 'h', pack(r.head))
   end
 end
 
@@ -48,4 +59,4 @@ make_room(call('INFO', 'memory'), 0)
 
 call('ZREMRANGEBYSCORE', P .. 'troubled', '-inf', now - TROUBLE_COUNTS_FOR_MS)
 flush()
-return pack({ closed, more or #overdue + #too_old > 0 })
+return pack({ closed, more or #overdue + #late + #too_old > 0 })
