@@ -11,7 +11,7 @@ from redis.exceptions import RedisError
 
 from channels.contract import Channel, Message
 from channels.errors import DeliveryError, tidy
-from gateway.delivery.decision import Decision, decide
+from gateway.delivery.decision import Decision, decide, held_as
 from gateway.delivery.messages import Composer, Content
 from gateway.kinds import KINDS
 from gateway.model.lanes import destination_key, read_destination
@@ -128,7 +128,8 @@ class Courier:
             # The failover being down too does not make the first account's wrong password cost a retry.
             decision = _decide(provider, claim, errors[0], False)
         outcome = _failed(claim, lease, attempts, error, decision)
-        outcome.verdicts = verdicts
+        # What fails while others succeed says nothing about the destination.
+        outcome.verdicts = () if claim.standing == "outlived" and error.provider_fault else verdicts
         return outcome
 
 
@@ -149,7 +150,7 @@ def _verdict(claim: Claim, error: DeliveryError) -> Verdict:
 
 def _decide(provider: Provider, claim: Claim, error: DeliveryError, can_fail_over: bool) -> Decision:
     age = time.time() - claim.due / 1000
-    return decide(error, claim.failures, provider.retry_delays, can_fail_over, age, random.random())
+    return decide(error, claim.failures, provider.retry_delays, can_fail_over, age, random.random(), claim.standing)
 
 
 def _failed(
@@ -164,6 +165,7 @@ def _failed(
         reason=attempts[-1].error,
         delay_ms=round(decision.delay * 1000),
         suppress=error.suppress or "",
+        held=held_as(error, claim.standing),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from channels.errors import DeliveryError
+from gateway.store.wire import Held, Standing
 
 JITTER = 0.2
 LONGEST_RETRY_AFTER = 86400.0
@@ -18,7 +19,13 @@ class Decision:
 
 
 def decide(
-    error: DeliveryError, failures: int, retry_delays: Sequence[float], can_fail_over: bool, age: float, chance: float
+    error: DeliveryError,
+    failures: int,
+    retry_delays: Sequence[float],
+    can_fail_over: bool,
+    age: float,
+    chance: float,
+    standing: Standing = "",
 ) -> Decision:
     """`failures` counts the retries used so far, `age` is in seconds, and `chance` lies between 0 and 1."""
     if error.kind == "permanent":
@@ -27,9 +34,21 @@ def decide(
     if can_fail_over and error.provider_fault and error.kind != "uncertain":
         return Decision("failover")
     stretch = 1 + JITTER * chance
-    if error.kind == "misconfigured":
-        return Decision("hold", min(max(age / 10, SHORTEST_HOLD), LONGEST_HOLD) * stretch)
+    asked = min(error.retry_after or 0, LONGEST_RETRY_AFTER)
+    # A message that may have arrived each time is not repeated without end.
+    is_probe = standing == "probe" and error.provider_fault and error.kind != "uncertain"
+    if is_probe or (error.kind == "misconfigured" and standing != "outlived"):
+        return Decision(
+            "hold",
+            max(min(max(age / 10, SHORTEST_HOLD), LONGEST_HOLD), asked if error.kind == "transient" else 0) * stretch,
+        )
     if failures >= len(retry_delays):
         return Decision("fail")
-    asked = min(error.retry_after or 0, LONGEST_RETRY_AFTER)
     return Decision("retry", max(retry_delays[failures], asked) * stretch)
+
+
+def held_as(error: DeliveryError, standing: Standing) -> Held:
+    """Whether its retry waits only for the destination. One that was told when to come back does so then."""
+    if not error.provider_fault or standing == "outlived" or error.retry_after:
+        return ""
+    return "until recovery" if error.kind == "uncertain" else "as a probe"

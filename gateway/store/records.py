@@ -69,6 +69,7 @@ class StoredDelivery(Struct, array_like=True, gc=False):
     too_old: bool = False  # to replay, since it needs secrets
     due: int = 0  # when it was first to be sent. Its score in its lane says when it is next.
     is_fallback: bool = False  # and has started
+    faulted: int = 0  # when it last failed in a way that looked like its destination's fault
 
 
 class Person(Struct, array_like=True):
@@ -101,6 +102,7 @@ class AccountHealth(Struct, array_like=True):
 class DestinationHealth(Struct, array_like=True):
     accounts: list[AccountHealth]
     pause_ends: int = 0  # 0 while its breaker is closed
+    paused_at: int = 0  # when this pause began
 
 
 class Signature(Struct, array_like=True):

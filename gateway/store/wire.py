@@ -15,6 +15,11 @@ STALE_PROFILE = "stale"
 # What an attempt says of its account: it answered; it answered with an error, at a place that an operator named;
 # it would have failed any message; it refuses our credentials or settings. "" if it was not tried.
 Verdict = Literal["up", "erring", "down", "misconfigured", ""]
+# How a fault that looks like the destination's is taken. Of a probe, it says nothing about the delivery. For one that
+# failed like this before, and has seen others succeed since, it is the delivery's own.
+Standing = Literal["", "probe", "outlived"]
+# Whether a retry comes early when its destination recovers; and may be sent before that, to find out.
+Held = Literal["", "until recovery", "as a probe"]
 
 
 class NewNotification(Struct, array_like=True, gc=False):
@@ -45,6 +50,7 @@ class Claim(Struct, array_like=True, gc=False):
     destination: str
     failures: int
     failover_first: bool
+    standing: Standing
     target: str
     secrets: list[str]
     # Parameters, secret parameters and envelope, False where absent; empty if an earlier claim brought them.
@@ -64,6 +70,7 @@ class Outcome(Struct, array_like=True, gc=False):
     delay_ms: int = 0
     suppress: str = ""
     move_to: str = ""  # the destination that it belongs to by now
+    held: Held = ""
 
 
 class Closed(Struct, array_like=True, gc=False):

@@ -62,11 +62,19 @@ def notification(
     return NewNotification(new_id(now()), key, "fingerprint", head, deliveries, fields)
 
 
-def outcome(held, status="sent", *, verdicts=("up",), delay_ms=0):
-    id, lease = held
+def outcome(claimed, status="sent", *, verdicts=("up",), delay_ms=0, held=""):
+    id, lease = claimed
     attempt = StoredAttempt(now(), "smtp", *(("", "") if status == "sent" else ("transient", "450 later")), "")
     return Outcome(
-        id, lease, status, [attempt], int(status != "sent"), verdicts, reason=attempt.error, delay_ms=delay_ms
+        id,
+        lease,
+        status,
+        [attempt],
+        int(status != "sent"),
+        verdicts,
+        reason=attempt.error,
+        delay_ms=delay_ms,
+        held=held,
     )
 
 

@@ -71,3 +71,16 @@ def test_retries_are_spread_out_and_by_default_span_a_day():
     error = DeliveryError("transient", "later")
     assert [decide(error, 0, [10], False, 0, chance).delay for chance in (0, 0.5, 1)] == [10, 11, 12]
     assert sum(decide(error, n, RETRY_DELAYS, False, 0, 0).delay for n in range(len(RETRY_DELAYS))) >= 86400
+
+
+@quick
+@cases("transient", "uncertain", can_fail_over=False, standing="probe")
+def test_a_probe_spends_no_retry_unless_it_may_have_arrived_or_was_itself_refused(case):
+    error = case["error"]
+    assert (decide(**case).action == "hold") == (error.provider_fault and error.kind == "transient")
+
+
+@quick
+@cases("misconfigured", can_fail_over=False, standing="outlived")
+def test_a_refusal_that_others_do_not_get_uses_up_retries(case):
+    assert decide(**case).action == ("retry" if case["failures"] < len(case["retry_delays"]) else "fail")

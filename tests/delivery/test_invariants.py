@@ -58,6 +58,12 @@ class Story(RuleBasedStateMachine):
         channel, held = self.held.pop(pick % len(self.held))
         self.outbox.settle(*[outcome(held, status, delay_ms=delay)] * 2, channel=channel)
 
+    @rule(channel=st.sampled_from(CHANNELS), held=st.sampled_from(["until recovery", "as a probe"]))
+    def meet_an_outage(self, channel, held):
+        claimed = self.outbox.claim(channel=channel, gone_after_ms=0)
+        failed = [outcome(each, "retrying", verdicts=["down"], delay_ms=90_000, held=held) for each in claimed]
+        self.outbox.settle(*failed, channel=channel, gone_after_ms=0)  # no breaker, whose pauses are timed
+
     @precondition(lambda self: any(channel == "email" for channel, _ in self.held))
     @rule(to=st.sampled_from(MAIL_PROVIDERS))
     def hand_over(self, to):
@@ -133,6 +139,11 @@ class Story(RuleBasedStateMachine):
             for name in self.redis.smembers(key)
         }
         assert named == set(self.redis.keys("gw:log:*"))
+        for key in self.redis.keys("gw:held:*"):
+            waiting = set().union(
+                *(ids for name, ids in listed.items() if name.startswith("gw:due:") and name.endswith(key[7:].decode()))
+            )
+            assert set(self.redis.zrange(key, 0, -1)) <= waiting
         blobs = {key[8:].decode(): int(self.redis.hget(key, "references")) for key in self.redis.keys("gw:blob:*")}
         assert blobs == references
         counts = self.outbox.run(self.outbox.store.figures.counts())

@@ -14,6 +14,7 @@ local function claim(lane, id, limits)
   if not r then return call('ZREM', lane, id) end
   if not passes_gate(r) then return end
   local head, d = r.head, r.d
+  unhold(r)
   d[D_LEASE] = input.lease
   call('HSET', r.key, r.number, pack(d))
   -- What deliveries share travels once.
@@ -25,7 +26,8 @@ local function claim(lane, id, limits)
   claims[#claims + 1] = new.Claim({
     id = id, notification = r.notification, tenant = head[H_TENANT], code = head[H_CODE], template = head[H_TEMPLATE],
     profile = version, category = head[H_CATEGORY], due = d[D_DUE], destination = destination,
-    failures = d[D_FAILURES], failover_first = avoids, target = d[D_TARGET], secrets = d[D_SECRETS], content = content,
+    failures = d[D_FAILURES], failover_first = avoids, standing = standing_of(r), target = d[D_TARGET],
+    secrets = d[D_SECRETS], content = content,
   })
 end
 
@@ -70,17 +72,34 @@ local function claim_in_turns(destination, priority, limit, limits, probing)
   return math.min(next_due, tonumber(line[2 * served + 2]) or math.huge)
 end
 
-local function claim_from_destination(destination, free, limits)
-  local health, before, next_due = health_of(destination), #claims, math.huge
-  local pause_ends = health and health[HEALTH_PAUSE_ENDS] or 0
-  if pause_ends > now then return pause_ends end
-  local limit = before + (pause_ends > 0 and 1 or free)
+local function claim_by_priority(destination, wanted, limits, probing)
+  local limit, next_due = #claims + wanted, math.huge
   for _, priority in ipairs(PRIORITIES) do
-    next_due = math.min(next_due, claim_in_turns(destination, priority, limit, limits, pause_ends > 0))
+    next_due = math.min(next_due, claim_in_turns(destination, priority, limit, limits, probing))
     if next_due <= instant then break end -- or what is less urgent would overtake it
   end
-  if pause_ends > 0 and #claims > before then changed_healths[destination] = limits end -- pauses it again
   return next_due
+end
+
+-- With nothing else due, what is held takes turns at finding out whether the destination is back.
+local function probe(destination, free, limits)
+  local pause_ends, before = healths[destination][HEALTH_PAUSE_ENDS], #claims
+  local earliest = next_probe(destination, free == limits[L_CONCURRENCY])
+  if earliest > now then return earliest end
+  local next_due = claim_by_priority(destination, 1, limits, true)
+  if #claims > before then
+    changed_healths[destination] = limits -- pauses it again
+    return now
+  end
+  if next_due <= instant or call('ZCOUNT', held_key(destination), '-inf', '(+inf') == 0 then return next_due end
+  if pause_ends > now then return math.min(next_due, pause_ends) end
+  release_held(destination, '(+inf', 1)
+  return now
+end
+
+local function claim_from_destination(destination, free, limits)
+  if health_of(destination) and is_paused(destination) then return probe(destination, free, limits) end
+  return claim_by_priority(destination, free, limits, false)
 end
 
 local function requeue(key, member, due)

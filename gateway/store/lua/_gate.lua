@@ -1,6 +1,6 @@
 -- The one gate, which a due delivery passes at the moment of sending. A rule answers with nothing to let it go on,
 -- with 'wait' and a time, or with a closed status and a reason. The first that answers decides.
-local MOST_LAPSES = 10
+local MOST_LAPSES, HELD_FOR = 10, 60000
 local LAPSED = 'The worker stopped answering with this in flight; the provider may have taken it.'
 
 local function lapsed_lease(r)
@@ -40,7 +40,15 @@ local function opted_out(r)
   end
 end
 
-local RULES = { lapsed_lease, cancelled, expired, suppressed, opted_out }
+-- It would take the turn of a probe that says more. A recovery, or its own turn as a probe, brings it back sooner.
+local function held_by_breaker(r)
+  local destination = r.d[D_DESTINATION]
+  if r.d[D_FAULTED] == 0 or not is_paused(destination) then return end
+  local score = call('ZSCORE', held_key(destination), r.id)
+  if score and score ~= 'inf' then return 'wait', now + HELD_FOR end
+end
+
+local RULES = { lapsed_lease, cancelled, expired, suppressed, opted_out, held_by_breaker }
 
 -- Whether it may be sent now. If not, it has been closed, or given a later time.
 local function passes_gate(r)

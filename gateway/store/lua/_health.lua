@@ -2,9 +2,10 @@
 -- the failover goes first, and whether the breaker is open, so that the backlog keeps its retries and one probe goes
 -- out after each pause.
 local FAULTS_TO_OPEN, LONGEST_PAUSE = 5, 8000
+local SHORTEST_PAUSE, PAUSE_FOR_EACH_HELD = 250, 50
 local FAULTS_TO_AVOID, AVOID_FOR = 3, 30000
 
-local healths, changed_healths = {}, {}
+local healths, changed_healths, recovered = {}, {}, {}
 
 -- False for a destination with no fault.
 local function health_of(destination)
@@ -22,6 +23,7 @@ local function note_verdicts(destination, verdicts, limits)
   for position = 1, limits[L_ACCOUNTS] do
     local account, verdict = health[HEALTH_ACCOUNTS][position] or new.AccountHealth({ trouble = '' }), verdicts[position] or ''
     if verdict == 'up' or verdict == 'erring' then
+      recovered[destination] = true
       account = new.AccountHealth({ trouble = verdict == 'up' and '' or verdict, last = now })
     elseif verdict ~= '' then
       local faults = account[ACCOUNT_FAULTS]
@@ -52,11 +54,13 @@ local function save_health(destination, limits)
     call('ZADD', paused_key, pause_ends, destination)
     call('ZREMRANGEBYSCORE', paused_key, '-inf', now - PAUSE_COUNTS_FOR_MS)
     call('PEXPIRE', paused_key, LONGEST_PAUSE + PAUSE_COUNTS_FOR_MS)
+    wake_destination(destination, now) -- to work out when its next probe is
   elseif health[HEALTH_PAUSE_ENDS] > 0 then
     call('ZREM', paused_key, destination)
     wake_destination(destination, now)
   end
-  health[HEALTH_PAUSE_ENDS] = pause_ends
+  health[HEALTH_PAUSE_ENDS], health[HEALTH_PAUSED_AT] = pause_ends, now
+  if recovered[destination] and call('EXISTS', held_key(destination)) == 1 then call('SADD', P .. 'recovered', destination) end
   for _, account in ipairs(health[HEALTH_ACCOUNTS]) do is_troubled = is_troubled or account[ACCOUNT_TROUBLE] ~= '' end
   if is_troubled then
     call('SET', P .. 'health:' .. destination, pack(health), 'PX', limits[L_GONE_AFTER_MS] + 3600000)
@@ -70,7 +74,29 @@ end
 
 local function save_healths()
   for destination, limits in pairs(changed_healths) do save_health(destination, limits) end
-  changed_healths = {}
+  changed_healths, recovered = {}, {}
+end
+
+local function is_paused(destination) return healths[destination] and healths[destination][HEALTH_PAUSE_ENDS] > 0 end
+
+-- A few deliveries that each fail for a reason of their own look like an outage. So one that has not failed yet need
+-- not wait out the pause, but for a time that grows with how many have. That is not so at a caller's host, which
+-- fails only as a whole, nor while the last probe is unanswered.
+local function next_probe(destination, is_idle)
+  local health = healths[destination]
+  if is_callers(destination) or not is_idle then return health[HEALTH_PAUSE_ENDS] end
+  local doubt_lasts = call('ZCARD', held_key(destination)) * PAUSE_FOR_EACH_HELD
+  return math.min(health[HEALTH_PAUSE_ENDS], health[HEALTH_PAUSED_AT] + math.max(doubt_lasts, SHORTEST_PAUSE))
+end
+
+local function standing_of(r)
+  local destination, faulted = r.d[D_DESTINATION], r.d[D_FAULTED]
+  if is_paused(destination) then return 'probe' end
+  if faulted == 0 then return '' end
+  for _, account in ipairs(healths[destination] and healths[destination][HEALTH_ACCOUNTS] or {}) do
+    if account[ACCOUNT_FAULTS] > 0 and account[ACCOUNT_SINCE] <= faulted then return '' end
+  end
+  return 'outlived'
 end
 
 -- An account that stalls would cost every message a whole time-out.

@@ -88,9 +88,10 @@ end
 -- Give an open delivery to another destination.
 local function move(r, destination, due)
   call('ZREM', lane_of(r), r.id)
+  unhold(r)
   set_listed(r, false)
   tally(r, -1)
-  r.d[D_DESTINATION] = destination
+  r.d[D_DESTINATION], r.d[D_FAULTED] = destination, 0
   tally(r, 1)
   set_listed(r, true)
   put_in_lane(r, due)
@@ -99,7 +100,7 @@ end
 
 local function reopen(r)
   set_status(r, 'queued')
-  r.head[H_SETTLED], r.d[D_FAILURES] = 0, 0
+  r.head[H_SETTLED], r.d[D_FAILURES], r.d[D_FAULTED] = 0, 0, 0
   put_in_lane(r, now)
   watch_deadline(r.notification, r.head)
   save(r)
@@ -206,6 +207,7 @@ end
 local function close(r, status, reason)
   local head, d = r.head, r.d
   if OPEN[d[D_STATUS]] then call('ZREM', lane_of(r), r.id) end
+  unhold(r)
   set_status(r, status, reason)
   if status ~= 'failed' then
     d[D_SECRETS] = {}

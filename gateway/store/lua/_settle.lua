@@ -17,9 +17,13 @@ local function await_receipts(r, reference)
   end
 end
 
-local function retry(r, status, reason, due)
+local function retry(r, status, reason, due, held)
   if r.d[D_STOP] then return close_unsent(r, 'cancelled', 'Cancelled during an attempt, which failed.') end
-  if has_expired(r.head, due) then return close_unsent(r, 'expired', 'It would expire before the next attempt.') end
+  if held ~= '' and not has_expired(r.head, now) then
+    hold(r, held == 'as a probe')
+  elseif has_expired(r.head, due) then
+    return close_unsent(r, 'expired', 'It would expire before the next attempt.')
+  end
   set_status(r, status, reason)
   put_in_lane(r, due)
   save(r)
@@ -41,7 +45,7 @@ local function settle(outcome)
   if status == 'sent' then time_to_deliver(math.max(now - d[D_DUE], 0)) end
   if not OPEN[d[D_STATUS]] then return save(r) end -- its receipt came first
   if outcome[O_MOVE_TO] ~= '' and not d[D_STOP] then return move(r, outcome[O_MOVE_TO], now) end
-  if OPEN[status] then return retry(r, status, reason, now + outcome[O_DELAY_MS]) end
+  if OPEN[status] then return retry(r, status, reason, now + outcome[O_DELAY_MS], outcome[O_HELD]) end
   close(r, status, reason)
   if outcome[O_REFERENCE] ~= '' then await_receipts(r, outcome[O_REFERENCE]) end
 end

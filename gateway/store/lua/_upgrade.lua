@@ -9,7 +9,7 @@ local function old_lane(d) return P .. 'lane:' .. d[D_PRIORITY] .. ':' .. d[D_DE
 
 local function move_to_new_keys(r, start)
   local head, d = r.head, r.d
-  d[D_DUE], d[D_IS_FALLBACK] = start, false
+  d[D_DUE], d[D_IS_FALLBACK], d[D_FAULTED] = start, false, 0
   call('HSET', r.key, r.number, pack(d))
   if d[D_STATUS] == 'standby' then return end
   call('ZREM', P .. 'index:' .. table.concat({ head[H_TENANT], head[H_CODE], d[D_CHANNEL], d[D_STATUS] }, '|'), r.id)

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes lifecycle eviction
+-- uses totals lanes held lifecycle eviction
 -- Store a group of notifications. Safe to run twice. Blobs that Redis asked for follow in ARGV.
 local notifications, blobs, key_seconds = input.notifications, input.blobs, input.key_seconds
 

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes lifecycle
+-- uses totals lanes held lifecycle
 -- Stop whatever of a notification has not started, its fallbacks included.
 local head = load_head(input)
 local records = head and load_range(input, head) or {}

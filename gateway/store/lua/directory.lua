@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes lifecycle eviction suppressions
+-- uses totals lanes held lifecycle eviction suppressions
 -- Upsert or delete recipients. A deleted one keeps its version, so that a late upsert cannot bring it back.
 local tenant, results = input.tenant, {}
 

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes lifecycle suppressions
+-- uses totals lanes held lifecycle suppressions
 -- Remove one person from some notifications. What stays of a delivery is its status and its times.
 local tenant, theirs, erased = input.tenant, {}, 0
 for _, digest in ipairs(input.digests) do theirs[digest] = true end

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes lifecycle eviction rates
+-- uses totals lanes held lifecycle eviction rates
 -- Store a tenant's profile, or delete it. Returns whether there was room.
 local key = P .. 'tenant:' .. input.tenant
 local rate_before = rate_of(input.tenant)

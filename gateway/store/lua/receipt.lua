@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes lifecycle suppressions receipts
+-- uses totals lanes held lifecycle suppressions receipts
 -- Record a provider's receipt for one of its own deliveries. One that outruns our own record of the send waits for it.
 local id = input.delivery ~= '' and input.delivery or call('GET', P .. 'reference:' .. input.reference)
 if id then

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes lifecycle
+-- uses totals lanes held lifecycle
 -- Queue failed deliveries again. Returns how many, and a reason for each that cannot be.
 local replayed, refusals = 0, {}
 for _, id in ipairs(input.ids) do

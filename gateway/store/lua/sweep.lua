@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
--- uses totals lanes lifecycle eviction
--- Housekeeping, a bounded amount at a time: expiry, late fallbacks, retention, eviction, and the secrets of failed deliveries.
+-- uses totals lanes held lifecycle eviction
+-- Housekeeping, a bounded amount at a time: expiry, late fallbacks, recoveries, retention,
+-- eviction, and the secrets of failed deliveries.
 local MOST, more = 200, false
 
 local overdue = call('ZRANGE', P .. 'deadlines', '-inf', NOW, 'BYSCORE', 'LIMIT', 0, MOST)
@@ -26,6 +27,13 @@ for _, id in ipairs(late) do
     wind_up(r)
     call('HSET', r.key, 'h', pack(r.head))
   end
+end
+
+local releasable = MOST
+for _, destination in ipairs(call('SRANDMEMBER', P .. 'recovered', MOST)) do
+  releasable = releasable - release_held(destination, '+inf', releasable)
+  if releasable == 0 then break end
+  call('SREM', P .. 'recovered', destination)
 end
 
 local function forget_secrets(notification, head)
@@ -59,4 +67,4 @@ make_room(call('INFO', 'memory'), 0)
 
 call('ZREMRANGEBYSCORE', P .. 'troubled', '-inf', now - TROUBLE_COUNTS_FOR_MS)
 flush()
-return pack({ closed, more or #overdue + #late + #too_old > 0 })
+return pack({ closed, more or releasable == 0 or #overdue + #late + #too_old > 0 })
