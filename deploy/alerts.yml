@@ -45,6 +45,14 @@ groups:
           summary: The {{ $labels.channel }} backlog has waited for over 10 minutes.
           description: /readyz says whether the provider is down, refuses our credentials, or has no worker.
 
+      - alert: GatewayProviderFailing
+        expr: max by (namespace, channel, provider) (gateway_provider_failing) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The {{ $labels.channel }} provider {{ $labels.provider }} has been failing for 15 minutes.
+          description: /readyz says which account or endpoint. A failover may be hiding it.
+
       - alert: GatewayNoWorker
         expr: max by (namespace, channel) (gateway_workers) == 0
         for: 2m

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from channels.contract import CHANNELS
-from gateway.health.provider_checks import failing
+from gateway.health.provider_checks import failing, removed_endpoints
 from gateway.health.readiness import Findings
 from gateway.model.lanes import read_destination
 from gateway.store.wire import DELIVERY_TIME_BUCKETS_MS, State
@@ -72,7 +72,8 @@ class _Snapshot(Collector):
                 by_provider.add_metric(read_destination(key)[:2], getattr(found, field))
             yield from (by_channel, by_provider)
         troubled = {provider.key for provider, _, _ in failing(self._findings.settings, state)}
-        text = "1 if its account, its failover or a named endpoint failed its last attempt, whatever the message."
+        troubled |= {each.provider_key for each in removed_endpoints(self._findings.settings, state)}
+        text = "1 if its account, its failover or a named endpoint keeps failing, or an awaited endpoint is not set."
         gauge = GaugeMetricFamily("gateway_provider_failing", text, labels=_BY_PROVIDER)
         for key in providers:
             gauge.add_metric(read_destination(key)[:2], key in troubled)

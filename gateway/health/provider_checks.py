@@ -8,7 +8,7 @@ from channels.errors import DeliveryError
 from channels.registry import NULL_ADAPTERS, adapter_names
 from gateway.common.hints import did_you_mean
 from gateway.health.checks import Check
-from gateway.model.lanes import DEFAULT_PROVIDER, read_destination
+from gateway.model.lanes import DEFAULT_PROVIDER, Destination, read_destination
 from gateway.providers.adapters import Route, Routes
 from gateway.settings import Provider, Settings
 from gateway.store.wire import State
@@ -62,6 +62,9 @@ def backlog_checks(settings: Settings, state: State, channel: Channel, is_used: 
         if found.oldest_seconds > OLD_BACKLOG_SECONDS:
             waited = f"The oldest of {found.backlog:,} has been due for {found.oldest_seconds / 60:.0f} minutes."
             yield Check(f"{table}.backlog", "warn", f"{waited} Add workers, or raise its rate or concurrency.")
+    for name in sorted({each.place[1:] for each in removed_endpoints(settings, state) if each.channel == channel}):
+        detail = f"Deliveries wait for [{channel}.endpoints.{name}], which is not set. Put it back, or cancel them."
+        yield Check(f"{channel}.endpoints.{name}", "warn", detail)
     for table, misconfigured in sorted(
         {(t, wrong) for each, t, wrong in failing(settings, state) if each.channel == channel}
     ):
@@ -70,6 +73,16 @@ def backlog_checks(settings: Settings, state: State, channel: Channel, is_used: 
             what = "refuses our credentials or settings: correct them, and send the workers SIGHUP"
         detail = f"The provider in [{table}] {what}. The retrying deliveries show its own words."
         yield Check(f"{table}.provider", "warn", detail)
+
+
+def removed_endpoints(settings: Settings, state: State) -> set[Destination]:
+    """Those that deliveries wait for. A channel with no real adapter discards them."""
+    awaited = map(read_destination, state.awaited)
+    return {
+        each
+        for each in awaited
+        if each.place[1:] not in settings.endpoints and not settings.channels[each.channel].is_null
+    }
 
 
 def failing(settings: Settings, state: State) -> Iterator[tuple[Provider, str, bool]]:

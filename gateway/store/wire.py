@@ -142,6 +142,7 @@ class State(Struct, array_like=True):
     providers: dict[str, Backlog]  # by key: those that were asked about, and any other with a backlog
     workers: dict[Channel, int]
     troubles: list[Trouble]
+    awaited: list[str]  # the keys of the destinations that an operator named and that have a backlog
     memory_share: float
 
     def of_channel(self, channel: Channel) -> Backlog:

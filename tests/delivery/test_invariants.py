@@ -157,7 +157,7 @@ class Story(RuleBasedStateMachine):
         with mock.patch.object(lanes, "SECRET_SECONDS", 0):
             self.outbox.sweep(0, 0)
         # The sets that lead to a lane name it until a worker next looks at it.
-        leading = ("gw:turns:", "gw:destinations:", "gw:providers:")
+        leading = ("gw:turns:", "gw:destinations:", "gw:providers:", "gw:named")
         assert [key for key in self.outbox.leftovers() if not key.startswith(leading)] == []
 
 

@@ -1,9 +1,10 @@
 """A held delivery holds no other, and what waited for a destination goes when it is back."""
 
+from tests.api.helpers import LATER
 from tests.api.helpers import outcome as outcome_of
 from tests.delivery.outbox import notification, now, outcome
 from tests.delivery.watching import attempts, send_mails, warnings
-from tests.support import eventually, new_address
+from tests.support import auth, eventually, new_address
 
 HOUR = 3_600_000
 
@@ -82,4 +83,17 @@ def test_recipients_whose_refusal_looks_like_ours_hold_up_nobody_and_end_as_dead
         [delivery] = deployment.settled(id)
         assert delivery["status"] == "failed" and "Relay access denied" in delivery["reason"]
         assert set(attempts(delivery)) == {("smtp", "misconfigured")}
+    assert warnings(deployment) == {}
+
+
+def test_a_backlog_for_an_endpoint_that_was_removed_is_not_held_in_silence(deployment):
+    deployment.settings["webhook"]["endpoints"] = {"billing": {"url": deployment.web.url, "tenants": ["shop"]}}
+    id = deployment.start().notify({"webhook": {"endpoint": "billing"}}, send_at=LATER)
+    del deployment.settings["webhook"]["endpoints"]
+    deployment.reload()
+    assert "Put it back" in warnings(deployment)["webhook.endpoints.billing"]
+    assert "webhook.endpoints.billing" in deployment.run("check").stdout
+    metrics = deployment.client.get("/metrics", headers=auth("metrics")).text
+    assert 'gateway_provider_failing{channel="webhook",provider="default"} 1' in metrics
+    deployment.client.post(f"/notifications/{id}/cancel")
     assert warnings(deployment) == {}

@@ -70,11 +70,13 @@ tests:
       - { series: 'gateway_redis_up{instance="a"}', values: 1x20 }
       - { series: 'gateway_redis_up{instance="b"}', values: 0x20 }
       - { series: 'gateway_redis_memory_ratio{instance="a"}', values: 0.8x20 }
+      - { series: 'gateway_provider_failing{instance="a",channel="sms",provider="uk"}', values: 1x20 }
     promql_expr_test:
       - expr: *firing
         eval_time: 20m
         exp_samples:
           - { labels: '{alertname="GatewayBacklogStuck",channel="email"}', value: 1 }
+          - { labels: '{alertname="GatewayProviderFailing",channel="sms",provider="uk"}', value: 1 }
           - { labels: '{alertname="GatewayNoWorker",channel="sms"}', value: 1 }
           - { labels: '{alertname="GatewayNullAdapter",channel="webhook"}', value: 1 }
           - { labels: '{alertname="GatewayRedisDown"}', value: 1 }

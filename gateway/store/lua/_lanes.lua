@@ -34,6 +34,7 @@ local function flush_lanes()
     local provider = provider_of(destination)
     if bring_forward(destinations_key(provider), destination, due) then
       providers[provider] = math.min(providers[provider] or due, due)
+      if is_named(destination) then call('SADD', P .. 'named', destination) end
     end
   end
   for provider, due in pairs(providers) do

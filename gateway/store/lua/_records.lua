@@ -66,6 +66,8 @@ local function channel_of(destination) return string.match(destination, '^[^/:]*
 
 local function is_callers(destination) return string.find(destination, '^[^:]*:[^@]') end
 
+local function is_named(destination) return string.find(destination, '^[^:]*:@') end
+
 -- Four sorted sets lead to a delivery. Each is scored by when its member next has work.
 local function providers_key(channel) return P .. 'providers:' .. channel end
 

@@ -38,7 +38,18 @@ local function state_of(provider)
   })
 end
 
-local providers, by_channel, troubles = {}, {}, {}
+local function has_backlog(destination)
+  for _, priority in ipairs(PRIORITIES) do
+    for _, tenant in ipairs(call('ZRANGE', turns_key(destination, priority), 0, MOST_LANES)) do
+      if call('EXISTS', lane_key(destination, priority, tenant)) == 1 then return true end
+    end
+  end
+end
+
+local providers, by_channel, troubles, awaited = {}, {}, {}, {}
+for _, destination in ipairs(call('SMEMBERS', P .. 'named')) do
+  if has_backlog(destination) then awaited[#awaited + 1] = destination end
+end
 for _, provider in ipairs(input) do providers[provider] = state_of(provider) end
 for _, channel in ipairs(CHANNELS) do
   by_channel[channel] = channel_workers[channel] or 0
@@ -56,4 +67,4 @@ for _, destination in ipairs(call('ZRANGE', P .. 'troubled', now - TROUBLE_COUNT
   end
 end
 local share = memory_share(call('INFO', 'memory'), 0)
-return pack(new.State({ providers = providers, workers = by_channel, troubles = troubles, memory_share = share }))
+return pack(new.State({ providers = providers, workers = by_channel, troubles = troubles, awaited = awaited, memory_share = share }))
