@@ -57,7 +57,8 @@ async def test_a_forbidden_tenants_rows_wait_for_a_key_that_may(app, gateway, wr
 
 async def test_a_row_with_no_tenant_is_held_under_a_key_with_none(app, write, relay):
     await write(Noted(new_address()))
-    assert await done(relay(LISTED).drain()) == Forwarded(held=1)
+    await app.update_directory(RecipientUpsert("u1", {}, version=1), RecipientDelete("u2", version=1))
+    assert await done(relay(LISTED).drain()) == Forwarded(held=3)
     assert "tenant" in (await app.operate(outbox.status)).held_because
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from gateway.cli import check, deliveries, dev, init, processes, send, templates
 from gateway.common.user_error import UserError
+from gateway.runtime.hangups import hold_hangups
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if not hasattr(args, "run"):
         parser.print_help()
         return 2
+    if hasattr(args, "reloads"):
+        hold_hangups()  # before the slow imports
     try:
         status: int = args.run(args) or 0
         sys.stdout.flush()

@@ -12,6 +12,8 @@ from gateway.cli.arguments import Commands, add_command, past_time, positive
 from gateway.cli.output import local_time, print_json, print_table
 from gateway.cli.remote import Remote, add_remote_arguments, path_of
 from gateway.common.user_error import UserError
+from gateway.model.callers import DEFAULT_TENANT
+from gateway.model.lanes import DEFAULT_PROVIDER
 
 Delivery = Mapping[str, Any]
 _FILTERS = ("code", "channel", "provider", "recipient", "tenant", "since", "until")
@@ -57,6 +59,7 @@ def _summary(delivery: Delivery) -> dict[str, object]:
     return {
         "ID": delivery["id"],
         "CREATED": "created_at" in delivery and local_time(delivery["created_at"]),
+        "TENANT": None if delivery.get("tenant") == DEFAULT_TENANT else delivery.get("tenant"),
         "CODE": delivery.get("code"),
         "CHANNEL": delivery["channel"],
         "TO": delivery.get("address"),
@@ -134,10 +137,15 @@ def _print_in_full(delivery: Delivery) -> None:
     print_table(fact for fact in facts.items() if fact[1])
     if attempts := delivery["attempts"]:
         rows = (
-            (local_time(it["at"]), it["adapter"], it.get("kind") or "ok", it.get("error") or it.get("provider_id"))
+            (local_time(it["at"]), _tried_by(it), it.get("kind") or "ok", it.get("error") or it.get("provider_id"))
             for it in attempts
         )
         print_table(rows, header=("ATTEMPT", "ADAPTER", "RESULT", "THE PROVIDER SAID"), indent="  ")
+
+
+def _tried_by(attempt: Mapping[str, Any]) -> str:
+    provider, adapter = attempt.get("provider", DEFAULT_PROVIDER), attempt["adapter"] or ""
+    return adapter if provider == DEFAULT_PROVIDER else f"{adapter} ({provider})"
 
 
 def _replay(args: argparse.Namespace) -> int:

@@ -21,7 +21,7 @@ FIRST_SAMPLE = "order.shipped"
 def register(commands: Commands) -> None:
     parser = add_command(commands, "dev", "try it: serve on loopback, capturing every channel that is not configured")
     add_serve_arguments(parser)
-    parser.set_defaults(run=_run)
+    parser.set_defaults(run=_run, reloads=True)
 
 
 def _run(args: argparse.Namespace) -> None:

@@ -19,11 +19,11 @@ WORKERS = 2
 def register(commands: Commands) -> None:
     serve = add_command(commands, "serve", "run the API and workers, and a private Redis if redis_url is unset")
     add_serve_arguments(serve)
-    serve.set_defaults(run=_serve)
+    serve.set_defaults(run=_serve, reloads=True)
 
     api = add_command(commands, "api", "run only the API")
     _add_listen(api)
-    api.set_defaults(run=_api)
+    api.set_defaults(run=_api, reloads=True)
 
     worker = add_command(commands, "worker", "run only a worker")
     worker.add_argument(
@@ -32,7 +32,7 @@ def register(commands: Commands) -> None:
     worker.add_argument(
         "--listen", type=host_and_port, metavar="HOST:PORT", help="serve /healthz, /readyz and /metrics here"
     )
-    worker.set_defaults(run=_worker)
+    worker.set_defaults(run=_worker, reloads=True)
 
 
 def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,9 +45,6 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
 
 def start_up(**overrides: Any) -> "LiveSettings":
     """Load the settings, with the flags that were given, and set up logging."""
-    from gateway.runtime.hangups import hold_hangups
-
-    hold_hangups()
 
     from gateway.settings import LiveSettings
     from gateway.telemetry import logs

@@ -1,6 +1,5 @@
 """Try one delivery, on its provider's own account and then the failover, and say what came of it."""
 
-import asyncio
 import logging
 import random
 import time
@@ -26,8 +25,6 @@ from gateway.telemetry.outcomes import log_outcome
 from gateway.telemetry.tracing import Tracer
 
 log = logging.getLogger(__name__)
-# Mails with more attached than this go a few at a time, or a burst of them would fill the worker's memory.
-HEAVY_BYTES, HEAVY_AT_ONCE = 512 * 1024, 8
 
 
 class Courier:
@@ -37,7 +34,7 @@ class Courier:
         self._kind, self._composer, self._tracer = KINDS[channel], composer, tracer
         self._default = settings.channels[channel]
         self._router, self._routes = Router(self._default), Routes(settings.public_url)
-        self._heavy = asyncio.Semaphore(HEAVY_AT_ONCE)
+        self.rules = self._router.rules
         self.stopping = False
 
     def warm_up(self) -> None:
@@ -49,9 +46,7 @@ class Courier:
         envelope = content.envelope
         if self._tracer:
             with self._tracer.span(f"send {self._kind.name}", envelope.traceparent, delivery=claim.id) as traceparent:
-                return await self._when_light(claim, lease, content, traceparent)
-        if envelope.files:
-            return await self._when_light(claim, lease, content, envelope.traceparent)
+                return await self._attempt(claim, lease, content, traceparent)
         return await self._attempt(claim, lease, content, envelope.traceparent)
 
     def crashed(self, claim: Claim, lease: str, error: BaseException) -> Outcome:
@@ -63,14 +58,6 @@ class Courier:
 
     async def aclose(self) -> None:
         await self._routes.aclose()
-
-    async def _when_light(self, claim: Claim, lease: str, content: Content, traceparent: str | None) -> Outcome:
-        if not self._kind.has_envelope or sum(file.size for file in content.envelope.files) <= HEAVY_BYTES:
-            return await self._attempt(claim, lease, content, traceparent)
-        async with self._heavy:
-            if self.stopping:
-                return _put_back(claim, lease)
-            return await self._attempt(claim, lease, content, traceparent)
 
     async def _attempt(self, claim: Claim, lease: str, content: Content, traceparent: str | None) -> Outcome:
         target, destination = decode_target(claim.target), read_destination(claim.destination)

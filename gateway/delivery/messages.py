@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, TypeVar
 
+import msgspec
 from msgspec import Struct
 
 from channels.contract import Attachment, Message
@@ -90,6 +91,9 @@ class Composer:
     ) -> Message:
         link = await self._link(kind, claim, target) if claim.category else None
         envelope, profile = content.envelope, content.profile
+        if claim.senders_from:
+            newer = decode_profile(claim.senders_from)
+            profile = msgspec.structs.replace(profile, email_sender=newer.email_sender, sms_sender=newer.sms_sender)
         scope = Scope(
             content.parameters, target.person, link, id_time(claim.id) / 1000, profile.for_templates(claim.tenant)
         )

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+from collections import Counter
 
 import msgspec
 from redis.exceptions import RedisError
@@ -36,6 +37,7 @@ class Pump:
         self._leases = (f"{worker}{number}" for number in itertools.count())
         self._in_flight: dict[tuple[str, str], asyncio.Task[None]] = {}  # by delivery and lease
         self._busy: dict[str, dict[str, int]] = {}  # by provider and destination
+        self._heavy: Counter[str] = Counter()  # by provider
         self._finished: list[Outcome] = []
         self._woken = asyncio.Event()
         self._shifts = 0
@@ -136,6 +138,8 @@ class Pump:
             self._busy,
             self.providers if in_flight < CROWDED else self._limits_in_a_crowd(),
             self._retention,
+            self._couriers[-1].rules,
+            self._heavy,
         )
         asked = time.monotonic()
         exchanged = await self._lanes.exchange(exchange)
@@ -172,6 +176,8 @@ class Pump:
                 continue
             busy = self._busy.setdefault(provider_of(claim.destination), {})
             busy[claim.destination] = busy.get(claim.destination, 0) + 1
+            if claim.is_heavy:
+                self._heavy[provider_of(claim.destination)] += 1
             self._in_flight[claim.id, lease] = create_task(self._deliver(courier, claim, lease, content, busy))
 
     async def _deliver(
@@ -184,6 +190,8 @@ class Pump:
             self._finished.append(_abandoned(claim, lease) if abandoned else courier.crashed(claim, lease, error))
         finally:
             del self._in_flight[claim.id, lease]
+            if claim.is_heavy:
+                self._heavy[provider_of(claim.destination)] -= 1
             if (left := busy.pop(claim.destination) - 1) > 0:
                 busy[claim.destination] = left
             self._woken.set()

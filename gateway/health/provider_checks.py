@@ -50,6 +50,9 @@ def backlog_checks(settings: Settings, state: State, channel: Channel, is_used: 
     if (is_used or whole.backlog) and not whole.workers:
         detail = f"No live worker takes {channel}; {whole.backlog:,} wait. Start `gateway worker` with its adapter set."
         yield Check(f"{channel}.workers", "warn", detail)
+    if behind := state.out_of_step.count(channel):
+        detail = f"{behind} of the processes choose {channel} providers by other conditions than were loaded last, so"
+        yield Check(f"{channel}.providers", "warn", f"{detail} some may wait. Give all the same settings, and SIGHUP.")
     for key, found in state.providers.items():
         if (destination := read_destination(key)).channel != channel:
             continue

@@ -12,7 +12,7 @@ from gateway.telemetry.outcomes import log_closed
 
 class Receipts:
     def __init__(self, settings: Settings, log: DeliveryLog, suppressions: Suppressions) -> None:
-        self._settings, self._log, self._suppressions = settings, log, suppressions
+        self._log, self._suppressions = log, suppressions
         self.routes = Routes(settings.public_url)
 
     async def take(self, provider: Provider, query: str, headers: dict[str, str], body: bytes) -> None:
@@ -31,7 +31,7 @@ class Receipts:
                 raise Refused(503, "the signature cannot be checked just now") from None
             for report in reports:
                 if isinstance(report, Consent):
-                    await self._suppressions.record_consent(report, provider, self._settings.channels[provider.channel])
+                    await self._suppressions.record_consent(report, provider)
                 else:
                     reference = f"{route.references}{report.provider_id}"
                     log_closed(await self._log.record_receipt(provider.key, reference, report))

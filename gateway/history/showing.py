@@ -22,7 +22,14 @@ def shown(record: Record) -> Delivery:
     delivery = record.delivery
     target, destination = decode_target(delivery.target), read_destination(delivery.destination)
     attempts = [
-        Attempt(moment(a.at), a.adapter or None, a.error if a.kind else None, a.kind or None, a.provider_id or None)
+        Attempt(
+            moment(a.at),
+            a.adapter or None,
+            a.error if a.kind else None,
+            a.kind or None,
+            a.provider_id or None,
+            read_destination(a.provider).provider,
+        )
         for a in delivery.attempts
     ]
     return Delivery(

@@ -10,6 +10,7 @@ from gateway.model.digests import address_digest
 from gateway.model.limits import MAX_RECIPIENTS
 from gateway.model.parcels import Envelope, Target
 from gateway.model.problems import Refused
+from gateway.store.records import HEAVY_BYTES
 
 
 def add_envelope(draft: Draft, recipients: int, blobs: dict[str, bytes]) -> Envelope:
@@ -22,6 +23,8 @@ def add_envelope(draft: Draft, recipients: int, blobs: dict[str, bytes]) -> Enve
         if not any(KINDS[channel].has_envelope for channel in draft.template.spec.used_channels):
             raise Refused(422, f"the template {draft.template.code} sends no email", "/attachments")
         envelope.files = content.read_attachments(request.attachments, blobs)
+        for number in mails:
+            draft.deliveries[number].is_heavy = sum(file.size for file in envelope.files) > HEAVY_BYTES
     if not (cc or bcc):
         return envelope
     pointer = "/cc" if cc else "/bcc"

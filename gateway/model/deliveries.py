@@ -18,6 +18,7 @@ class Attempt(Struct):
     error: str | None
     kind: Literal["transient", "permanent", "misconfigured", "uncertain"] | None
     provider_id: str | None
+    provider: str
 
 
 class Delivery(Struct, omit_defaults=True):

@@ -12,10 +12,10 @@ from gateway.model.people import Suppression, SuppressionPage
 from gateway.model.problems import Refused
 from gateway.people.links import OptOut
 from gateway.people.recipients import read_address
-from gateway.settings import ChannelSettings, Provider
+from gateway.settings import Provider
 from gateway.store import Store
 from gateway.store.log import Criteria
-from gateway.store.records import Suppressed
+from gateway.store.records import Block, Suppressed
 
 Seen = Collection[str] | None  # the tenants whose rows a caller may see; None is all
 _DIGEST = re.compile(r"[0-9a-f]{24}")
@@ -29,11 +29,13 @@ class Suppressions:
     async def add(self, tenant: str, text: str, category: str | None) -> list[Suppression]:
         """`tenant` may be EVERY_TENANT, here and in `lift`."""
         address = read_address(text, "/address")
-        await self._stored.add([tenant], address_digest(address), address, category or "", "manual")
+        await self._stored.add(tenant, address_digest(address), address, category or "", "manual")
         return await self.find(None if tenant == EVERY_TENANT else [tenant], address)
 
-    async def lift(self, tenant: str, address_or_digest: str, category: str | None) -> None:
-        await self._stored.lift([tenant], _digest_of(address_or_digest), category or "", exempt=True)
+    async def lift(self, tenant: str, address_or_digest: str, category: str | None, reason: str = "") -> None:
+        """Every tenant may have both a block and STOPs. The block goes first, unless `reason` is "stop"."""
+        digest = _digest_of(address_or_digest)
+        await self._stored.lift(tenant, digest, category or "", exempt=True, only_stops=reason == "stop")
 
     async def find(self, seen: Seen, address_or_digest: str) -> list[Suppression]:
         digest, rows = _digest_of(address_or_digest), list[Suppression]()
@@ -68,23 +70,18 @@ class Suppressions:
         records, _ = await self._log.search(Criteria([opt_out.tenant], person=opt_out.digest), 10)
         addresses = (decode_target(record.delivery.target).address for record in records)
         address = next((each for each in addresses if address_digest(each) == opt_out.digest), "")
-        await self._stored.add([opt_out.tenant], opt_out.digest, address, opt_out.category, "unsubscribed")
+        await self._stored.add(opt_out.tenant, opt_out.digest, address, opt_out.category, "unsubscribed")
 
     async def opt_in(self, opt_out: OptOut) -> None:
-        await self._stored.lift([opt_out.tenant], opt_out.digest, opt_out.category)
+        await self._stored.lift(opt_out.tenant, opt_out.digest, opt_out.category, exempt=False)
 
-    async def record_consent(self, consent: Consent, provider: Provider, channel: ChannelSettings) -> None:
+    async def record_consent(self, consent: Consent, provider: Provider) -> None:
         """STOP and START name no tenant. They are said to a provider's number, and so to all who may send from it."""
-        digest, own = address_digest(consent.phone), sorted(provider.tenants or ())
-        if not consent.given:
-            await self._stored.add(own or [EVERY_TENANT], digest, consent.phone, "", "stop", unasked=True)
-        elif own:
-            await self._stored.lift(own, digest, "", only_reason="stop", exempt=True)
+        digest = address_digest(consent.phone)
+        if consent.given:
+            await self._stored.start(provider.key, digest)
         else:
-            # A tenant with a provider of its own may have been told STOP there.
-            apart = {tenant for each in channel.providers.values() for tenant in each.tenants or ()}
-            async for tenants in self._stored.tenants():
-                await self._stored.lift([each for each in tenants if each not in apart], digest, "", only_reason="stop")
+            await self._stored.stop(provider.key, sorted(provider.tenants or ()), digest, consent.phone)
 
     async def _holders(self, seen: Seen, first: str) -> AsyncIterator[list[str]]:
         """The tenants, from `first` on, under which the rows that these tenants see are stored."""
@@ -102,13 +99,19 @@ def _digest_of(address_or_digest: str) -> str:
 
 
 def _rows(holder: str, digest: str, entry: Suppressed, seen: Seen) -> Iterator[Suppression]:
-    """To whoever sees only some tenants, a block that holds for every tenant is a row of each of theirs."""
-    is_shared = holder == EVERY_TENANT and seen is not None
-    for category, block in entry.blocks.items():
-        for tenant in sorted(set(seen or ()).difference(block.lifted_by)) if is_shared else [holder]:
-            address = entry.address if not is_shared or tenant in entry.known_to else ""
+    """To whoever sees only some tenants, what holds for every tenant is a row of each of theirs."""
+    blocks = [([holder], category, block) for category, block in dict(entry.blocks).items()]
+    blocks += [(stop.tenants or [holder], "", Block("stop", "", stop.at, stop.lifted_by)) for stop in entry.stops]
+    for tenants, category, block in blocks:
+        detail, reached = block.detail, set(tenants)
+        if seen is not None:
+            reached = set(seen) if EVERY_TENANT in reached else reached.intersection(seen)
+        elif block.lifted_by and EVERY_TENANT in reached:
+            detail = f"Lifted for {', '.join(sorted(block.lifted_by))}."
+        for tenant in sorted(reached.difference(block.lifted_by)):
+            address = entry.address if holder != EVERY_TENANT or seen is None or tenant in entry.known_to else ""
             yield Suppression(
-                tenant, address or None, digest, category or None, block.reason, block.detail or None, moment(block.at)
+                tenant, address or None, digest, category or None, block.reason, detail or None, moment(block.at)
             )
 
 

@@ -42,6 +42,7 @@ def run_until_signalled(live: LiveSettings, main: Callable[[asyncio.Event, Trace
     try:
         uvloop.run(run())
     finally:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the loop has put the default back, which ends the process
         logs.flush()
         if tracer:
             tracer.close()

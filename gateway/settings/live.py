@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from gateway.settings.errors import SettingsError
 from gateway.settings.loading import load_settings
 from gateway.settings.model import Settings
+from gateway.settings.sources import DOTENV, SETTINGS_FILE
 
 log = logging.getLogger(__name__)
 # A process is built around these.
@@ -17,6 +19,7 @@ class LiveSettings:
     def __init__(self, **overrides: Any) -> None:
         self._overrides = overrides
         self.current = self._at_start = load_settings(**overrides)
+        self._files = _files_present()
         self.trouble = ""  # why they differ from what was last read. Anyone may see it, so it names no value.
         self._followers: list[Callable[[Settings], None]] = []
 
@@ -31,6 +34,10 @@ class LiveSettings:
 
     def read(self) -> Settings | None:
         """What should be in service now; None if that is what is. It may be called on a thread."""
+        # They are optional at start-up. One that has gone since would silently take its providers with it.
+        if gone := self._files - _files_present():
+            log.error("The old settings stay in service: %s has gone", min(gone))
+            return self._refuse(f"{min(gone)} has gone")
         try:
             fresh = load_settings(**self._overrides)
         except SettingsError as error:
@@ -44,6 +51,7 @@ class LiveSettings:
         if objection := _objection(self.current, fresh):
             log.error("The old settings stay in service: %s", objection)
             return self._refuse(objection)
+        self._files = _files_present()
         waiting = [name for name in _NEED_A_RESTART if getattr(fresh, name) != getattr(self._at_start, name)]
         self.trouble = f"The change to {' and '.join(waiting)} takes a restart." if waiting else ""
         return fresh.model_copy(update={name: getattr(self.current, name) for name in _NEED_A_RESTART})
@@ -58,6 +66,10 @@ class LiveSettings:
     def _refuse(self, why: str) -> Settings | None:
         self.trouble = f"The settings were not reloaded, and the old ones stay in service: {why}."
         return None
+
+
+def _files_present() -> set[Path]:
+    return {path for path in (SETTINGS_FILE, DOTENV) if path.exists()}
 
 
 def _objection(current: Settings, fresh: Settings) -> str | None:

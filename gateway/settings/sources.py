@@ -18,7 +18,7 @@ from gateway.settings.model import TOP_LEVEL
 from gateway.settings.tables import TABLES
 
 PREFIX = "gateway_"
-DOTENV = Path(".env")
+SETTINGS_FILE, DOTENV = Path("gateway.toml"), Path(".env")
 _FOLDERS = ("templates", "data_dir", "secrets_dir")
 # These say where the settings are, and which gateway a client calls.
 _NOT_SETTINGS = ("config", "url", "key")
@@ -43,7 +43,7 @@ class Sources:
         self._add_variables(environment, "{}")
 
     def _add_file(self, named: str | None) -> None:
-        path = Path(named or "gateway.toml").expanduser()
+        path = Path(named or SETTINGS_FILE).expanduser()
         if named or path.exists():
             self._merge(self.values, _anchor_paths(_read_toml(path), path.parent), f"in {path}")
 

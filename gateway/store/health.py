@@ -14,7 +14,7 @@ class Figures:
 
     async def server(self) -> dict[str, Any]:
         """Redis's INFO, after proving that it takes a write."""
-        await self._redis.set(self._key("probe"), 1, ex=60)
+        await self._redis.set(self._key("writable"), 1, ex=60)
         info: dict[str, Any] = await self._redis.info()
         return info
 

@@ -14,6 +14,7 @@ from channels.errors import Kind
 from gateway.model.statuses import PRIORITIES
 
 FORMAT = 2
+HEAVY_BYTES = 512 * 1024
 STORED_PRIORITY = {name: str(position) for position, name in enumerate(PRIORITIES)}
 
 
@@ -49,6 +50,7 @@ class StoredAttempt(Struct, array_like=True, gc=False):
     kind: Kind | Literal[""]
     error: str
     provider_id: str
+    provider: str = ""  # its key. The scripts fill it in.
 
 
 class StoredDelivery(Struct, array_like=True, gc=False):
@@ -70,6 +72,7 @@ class StoredDelivery(Struct, array_like=True, gc=False):
     due: int = 0  # when it was first to be sent. Its score in its lane says when it is next.
     is_fallback: bool = False  # and has started
     faulted: int = 0  # when it last failed in a way that looked like its destination's fault
+    is_heavy: bool = False  # has more than HEAVY_BYTES attached
 
 
 class Person(Struct, array_like=True):
@@ -84,12 +87,24 @@ class Block(Struct, array_like=True):
     detail: str
     at: int
     lifted_by: list[str] = []  # of one that holds for every tenant: those for whom it does not
+    provider: str = ""  # the key of the one that told us
+
+
+class Stop(Struct, array_like=True):
+    """Said to one provider's number. It holds for whatever that provider sends, and for whom it served."""
+
+    provider: str  # its key
+    at: int
+    tenants: list[str] = []  # none is every tenant
+    lifted_by: list[str] = []  # tenants
+    started_on: list[str] = []  # the keys of other providers, to which START was said since
 
 
 class Suppressed(Struct, array_like=True):
     address: str  # "" once erased
-    blocks: dict[str, Block]  # by category; "" is everything
+    blocks: dict[str, Block] | tuple[()]  # by category; "" is everything. Lua writes an empty one as an array.
     known_to: list[str] = []  # of one that holds for every tenant: those who may read the address
+    stops: list[Stop] = []  # only under every tenant
 
 
 class AccountHealth(Struct, array_like=True):
@@ -110,3 +125,4 @@ class Signature(Struct, array_like=True):
 
     at: int
     providers: list[str]
+    rules: dict[Channel, str] = {}  # a digest of each channel's conditions

@@ -15,19 +15,24 @@ class StoredSuppressions:
     def __init__(self, partition: Partition, upgrade: Upgrade) -> None:
         self._partition, self._upgrade, self._redis, self._key = partition, upgrade, partition.redis, partition.key
 
-    async def add(
-        self, tenants: Sequence[str], digest: str, address: str, category: str, reason: str, unasked: bool = False
-    ) -> None:
-        """If it is `unasked` by these tenants, those that never wrote to the address do not get to read it."""
-        given = {"tenants": tenants, "digest": digest, "address": address, "category": category, "reason": reason}
-        await self._partition.change("suppress", given | {"unasked": unasked}, bool)
+    async def add(self, tenant: str, digest: str, address: str, category: str, reason: str) -> None:
+        given = {"tenant": tenant, "digest": digest, "address": address, "category": category, "reason": reason}
+        await self._partition.change("suppress", given, bool)
 
-    async def lift(
-        self, tenants: Sequence[str], digest: str, category: str, only_reason: str = "", exempt: bool = False
-    ) -> None:
-        """With `exempt`, a block that holds for every tenant no longer holds for these."""
-        given = {"tenants": tenants, "digest": digest, "category": category, "reason": only_reason, "exempt": exempt}
+    async def lift(self, tenant: str, digest: str, category: str, *, exempt: bool, only_stops: bool = False) -> None:
+        """With `exempt`, what holds for every tenant no longer holds for this one. `only_stops` is for `*`."""
+        given = {"tenant": tenant, "digest": digest, "category": category, "exempt": exempt, "only_stops": only_stops}
         await self._partition.change("lift", given, bool)
+
+    async def stop(self, provider: str, tenants: Sequence[str], digest: str, address: str) -> None:
+        """`tenants` are those that the provider serves; none is all."""
+        given = {"provider": provider, "tenants": tenants, "digest": digest, "address": address, "given": False}
+        await self._partition.change("consent", given, bool)
+
+    async def start(self, provider: str, digest: str) -> None:
+        async for tenants in self._tenants(""):
+            given = {"provider": provider, "refused": tenants, "digest": digest, "given": True}
+            await self._partition.change("consent", given, bool)
 
     async def find(self, tenants: Sequence[str], digest: str) -> dict[str, Suppressed]:
         """By tenant."""
@@ -42,6 +47,10 @@ class StoredSuppressions:
     async def tenants(self, first: str = "") -> AsyncIterator[list[str]]:
         """Those that have any, in order, many at a time."""
         await self._upgrade.require()
+        async for found in self._tenants(first):
+            yield found
+
+    async def _tenants(self, first: str) -> AsyncIterator[list[str]]:
         start = f"[{first}"
         while found := await self._redis.zrangebylex(self._key("suppressing"), start, "+", 0, _TENANTS_AT_A_TIME):
             yield [each.decode() for each in found]

@@ -45,12 +45,14 @@ class Claim(Struct, array_like=True, gc=False):
     code: str
     template: str
     profile: str
+    senders_from: str  # a newer profile, as JSON, if its senders take the place of that one's
     category: str
     due: int
     destination: str
     failures: int
     failover_first: bool
     standing: Standing
+    is_heavy: bool
     target: str
     secrets: list[str]
     # Parameters, secret parameters and envelope, False where absent; empty if an earlier claim brought them.
@@ -98,6 +100,8 @@ class Exchange(Struct, gc=False):
     busy: dict[str, dict[str, int]]  # sends in flight, by provider and destination
     providers: dict[str, ProviderLimits]  # those that this worker delivers
     retention: int
+    rules: str = ""  # a digest of the conditions by which it chooses them
+    heavy: dict[str, int] = {}  # heavy sends in flight, by provider
     lease_ms: int = LEASE_SECONDS * 1000
     buckets: tuple[int, ...] = DELIVERY_TIME_BUCKETS_MS
 
@@ -142,6 +146,7 @@ class State(Struct, array_like=True):
     providers: dict[str, Backlog]  # by key: those that were asked about, and any other with a backlog
     workers: dict[Channel, int]
     troubles: list[Trouble]
+    out_of_step: list[Channel]  # once for each live process whose conditions for it are not those loaded last
     awaited: list[str]  # the keys of the destinations that an operator named and that have a backlog
     memory_share: float
 

@@ -40,7 +40,7 @@ class Library:
         self._files: dict[str, str] = {}
         self._scan_cost = 0.0
         self._stopping = threading.Event()  # threads cannot be cancelled, so they look at this
-        self._reloading = asyncio.Lock()
+        self._reloading, self._changed, self._to_reconsider = asyncio.Lock(), asyncio.Event(), False
         self._read(self._scan())
         self.current = Catalogue(layers=Layers(self._files))
         deadline = time.monotonic() + _COMPILE_AT_START
@@ -85,8 +85,13 @@ class Library:
                 takes[code] = True
         return [code for code, does in takes.items() if does]
 
+    def reconsider(self) -> None:
+        """After a change to what `veto` goes by: an edit that it rejected may be fit for service now."""
+        self._to_reconsider = bool(self._reasons)
+        self._changed.set()
+
     async def watch(self) -> None:
-        changed, listening = asyncio.Event(), None
+        changed, listening = self._changed, None
         try:
             while True:
                 pause = max(_POLL, self._scan_cost / _IDLE_SHARE)
@@ -128,7 +133,8 @@ class Library:
             if not self._all_compiled:
                 self.current = self._newest = await asyncio.to_thread(self._build)
                 self._all_compiled = True
-            if not await asyncio.to_thread(self._look):
+            is_reconsidered, self._to_reconsider = self._to_reconsider, False
+            if not (await asyncio.to_thread(self._look) or is_reconsidered):
                 if self._unsurveyed:
                     await asyncio.to_thread(self._survey, time.monotonic() + _SURVEY_TURN)
                 return

@@ -41,6 +41,7 @@ class Services:
         if earlier := getattr(self, "receipts", None):
             self._closing.add(task := asyncio.create_task(_close_later(earlier)))
             task.add_done_callback(self._closing.discard)
+            self.library.reconsider()
         self.settings, self.keys = settings, Keys(settings)
         self.links = Links(settings, self.store.people)
         self.intake = Intake(settings, self.store, self.library, self.links, self.directory, self.tenants)

@@ -1,6 +1,8 @@
 import time
 
 import msgspec
+import pytest
+from redis.exceptions import ResponseError
 
 from gateway.store.records import FORMAT
 from tests.delivery.outbox import notification, now, outcome
@@ -142,7 +144,9 @@ def test_a_newer_format_is_left_as_it_is_and_blocks_nothing(outbox):
     before = outbox.stored(settled), outbox.stored(waiting)
     assert outbox.claim_ids() == [ours]
     outbox.sweep(0, 0)
-    outbox.cancel(waiting)
+    for unanswerable in (outbox.cancel, outbox.shown):
+        with pytest.raises(ResponseError):
+            unanswerable(waiting)
     assert (outbox.stored(settled), outbox.stored(waiting)) == before
     assert outbox.redis.zscore("gw:due:1:shop:email", waiting) and outbox.redis.zscore("gw:deadlines", waiting[:24])
     assert outbox.redis.llen("gw:aging:done") == 1

@@ -76,7 +76,7 @@ tests:
         eval_time: 20m
         exp_samples:
           - { labels: '{alertname="GatewayBacklogStuck",channel="email"}', value: 1 }
-          - { labels: '{alertname="GatewayProviderFailing",channel="sms",provider="uk"}', value: 1 }
+          - { labels: '{alertname="GatewayProviderFailing",channel="sms"}', value: 1 }
           - { labels: '{alertname="GatewayNoWorker",channel="sms"}', value: 1 }
           - { labels: '{alertname="GatewayNullAdapter",channel="webhook"}', value: 1 }
           - { labels: '{alertname="GatewayRedisDown"}', value: 1 }

@@ -33,6 +33,7 @@ def test_good_overrides_have_no_problems(own):
     ("path", "text", "line", "advice"),
     [
         ("acme/note/email.subject.txt", "a\n{{ lnik }}", 2, 'did you mean "link"'),
+        ("acme/note/email.md", "No link", 1, "put {{ link }} back"),
         ("acme/note/email.subject.txt", " ", 1, "it is empty"),
         ("acme/note/notification.toml", "channels = [", 1, "correct the TOML"),
         ("acme/note/notification.toml", 'channels = ["sms"]', 1, "add sms.txt to _tenants/acme/note/"),

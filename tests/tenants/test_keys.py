@@ -140,6 +140,7 @@ def test_the_directory_suppressions_and_erasure_are_the_named_tenants(gateway):
     assert client.post("/erasures?tenant=acme", json={"id": person}, headers=AGENCY).json()["deliveries"] == 1
     assert [each["tenant"] for each in search(gateway, AGENCY, recipient=to)] == ["globex"]
     refused(client.get(f"/recipients/{person}", headers=AGENCY))
+    assert refused(client.post("/erasures", json={"id": person}, headers=PLATFORM)) == ["/tenant"]
 
 
 def test_a_suppression_for_every_tenant_is_one_row_that_each_can_lift_for_itself(gateway):
@@ -153,12 +154,13 @@ def test_a_suppression_for_every_tenant_is_one_row_that_each_can_lift_for_itself
         found = client.get("/suppressions", params={"address": address}, headers=headers).json()["suppressions"]
         return [(row["tenant"], row["address"]) for row in found]
 
-    refused(client.put(f"{path}?tenant=*", headers=PLATFORM))
+    refused(client.put(f"{path}?tenant=*", headers=PLATFORM), 403)
     client.put(f"{path}?tenant=*", headers=ADMIN).raise_for_status()
     assert (rows(ADMIN), rows(auth("other"))) == ([("*", address)], [("other", None)])
     assert outcomes() == ["suppressed"] * 2
     client.delete(path).raise_for_status()
     assert outcomes() == ["sent", "suppressed"] and rows(auth("shop")) == []
+    assert "Lifted for shop." in client.get("/suppressions", params={"address": address}, headers=ADMIN).text
     client.delete(f"{path}?tenant=*", headers=ADMIN).raise_for_status()
     assert outcomes() == ["sent"] * 2
 

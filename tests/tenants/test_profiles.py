@@ -5,7 +5,8 @@ import json
 import pytest
 
 from tests.api.helpers import LATER, new_phone, refused, soon, statuses, template, text_to, unique
-from tests.support import auth, eventually, new_address
+from tests.support import Reply, auth, eventually, new_address
+from tests.support.web import TWILIO_MESSAGES
 
 PLATFORM = auth("platform")
 SPEC = 'channels = ["email", "sms"]\nsender = "Orders <orders@example.com>"'
@@ -97,6 +98,7 @@ def test_messages_have_the_tenants_senders_brand_language_and_overrides(gateway)
 
 def test_a_broken_override_fails_only_its_own_tenant(gateway):
     refused(gateway.post({"email": new_address()}, code="hello", tenant="broken", headers=PLATFORM), 503)
+    refused(gateway.client.post("/templates/hello/preview?tenant=broken", json={}, headers=PLATFORM), 503)
     assert gateway.mail.wait(hello(gateway, "whole"))
 
 
@@ -112,6 +114,17 @@ def test_a_notification_keeps_the_brand_that_accepted_it_and_no_longer_than_it_n
     mails = [gateway.mail.wait(to) for to in (early, late, last)]
     assert [mail.text.split("|")[1] for mail in mails] == ["Before", "After", ""]
     assert [mail.sender for mail in mails] == ["before@example.com", "orders@example.com", "orders@example.com"]
+
+
+def test_a_message_whose_sender_was_refused_is_replayed_from_the_mended_one(gateway):
+    put(gateway, (tenant := unique()), name="Before", sms_sender="Typo")
+    gateway.web.script(TWILIO_MESSAGES, *[Reply(400, {"code": 21659, "message": "not a Twilio number"})] * 4)
+    id = gateway.notify({"phone": new_phone()}, code="hello", tenant=tenant, headers=PLATFORM)
+    assert statuses(gateway.settled(id)) == ["failed"]
+    put(gateway, tenant, name="After", sms_sender="Mended")
+    gateway.client.post(f"/notifications/{id}/replay", headers=PLATFORM).raise_for_status()
+    assert statuses(gateway.settled(id)) == ["sent"]
+    assert (gateway.web.texts[-1]["From"], gateway.web.texts[-1]["Body"].split("|")[1]) == ("Mended", "Before")
 
 
 def test_another_api_process_uses_a_change_at_once(gateway):

@@ -4,10 +4,24 @@ import json
 
 import pytest
 
-from tests.api.helpers import LATER, PUBLIC_URL, from_twilio, mail_only, new_phone, outcome, refused, search, statuses
+from tests.api.helpers import (
+    LATER,
+    PUBLIC_URL,
+    becomes,
+    from_twilio,
+    mail_only,
+    new_phone,
+    outcome,
+    refused,
+    search,
+    statuses,
+    twilio_reports,
+    unique,
+)
 from tests.delivery.test_seeing import samples
 from tests.delivery.watching import attempts, send_mails, warnings
-from tests.support import auth, eventually, free_port, new_address
+from tests.support import Reply, auth, eventually, free_port, new_address
+from tests.support.web import TWILIO_MESSAGES
 
 OTHER, OWN_TOKEN = auth("other"), "5" * 32
 
@@ -135,13 +149,67 @@ def test_a_backlog_leaves_a_paused_provider_when_a_new_one_takes_it(deployment, 
     eventually(lambda: len(own_mail.mails) == 100)
 
 
-def test_a_worker_sends_nothing_by_an_account_that_its_settings_give_to_another_tenant(deployment, own_mail):
-    deployment.settings["email"]["providers"] = {"own": own_mail.settings | {"tenants": ["other"]}}
-    deployment.start_worker()
-    deployment.settings["email"]["providers"]["own"]["tenants"] = ["shop"]
+@pytest.mark.parametrize(("old", "new"), [(["other"], ["other", "shop"]), (["shop"], ["other"])])
+def test_during_a_roll_out_mail_waits_rather_than_go_by_the_old_conditions(deployment, own_mail, old, new):
+    deployment.settings["email"]["providers"] = {"own": own_mail.settings | {"tenants": old}}
+    deployment.start()
+    eventually(lambda: deployment.redis.client.hlen("gw:configured") == 2)
+    deployment.settings["email"]["providers"]["own"]["tenants"] = new
+    deployment.reload("api")
+    assert "1 of the processes" in eventually(lambda: warnings(deployment).get("email.providers"))
+    id = deployment.notify({"email": new_address()})
+    eventually(lambda: "newest settings" in deployment.deliveries(id)[0].get("reason", ""))
+    deployment.reload("worker")
+    assert attempts(deployment.settled(id)[0]) == [("smtp", None)]
+    assert (len(own_mail.mails), len(deployment.mail.mails)) == ((1, 0) if "shop" in new else (0, 1))
+    eventually(lambda: not warnings(deployment))
+
+
+def test_a_worker_with_the_newest_conditions_overrules_an_api_that_lacks_them(deployment, own_mail):
     deployment.start_api()
-    [delivery] = deployment.settled(deployment.notify({"email": new_address()}))
-    assert (delivery["provider"], attempts(delivery), own_mail.mails) == ("default", [("smtp", None)], [])
+    eventually(lambda: deployment.redis.client.exists("gw:routing"))
+    deployment.settings["email"]["providers"] = {"own": own_mail.settings | {"tenants": ["shop"]}}
+    deployment.start_worker()
+    assert providers_of(deployment.settled(deployment.notify({"email": new_address()}))) == ["own"]
+    assert (len(own_mail.mails), deployment.mail.mails) == (1, [])
+
+
+def test_conditions_that_no_process_has_had_for_a_while_give_way(deployment, own_mail):
+    deployment.start_worker()
+    eventually(lambda: deployment.redis.client.exists("gw:routing"))
+    deployment.settings["email"]["providers"] = {"own": own_mail.settings | {"tenants": ["shop"]}}
+    canary = deployment.start_api()
+    id = deployment.notify({"email": (to := new_address())})
+    eventually(lambda: "email.providers" in warnings(deployment) and providers_of(deployment.deliveries(id)) == ["own"])
+    canary.stop()
+    deployment.redis.client.hset("gw:routing", "email held", 0)  # in place of five minutes' wait
+    assert deployment.mail.wait(to)
+
+
+def test_a_receipt_from_the_provider_that_tried_it_counts_after_it_has_moved(deployment):
+    twilio, phone = deployment.web.twilio_settings, new_phone()
+    deployment.settings["public_url"] = PUBLIC_URL
+    deployment.settings["sms"] |= {"retry_delays": [3600], "providers": {"own": twilio | {"tenants": ["shop"]}}}
+    deployment.web.script(TWILIO_MESSAGES, Reply(drop=True))
+    id = deployment.start().notify({"phone": phone})
+    becomes(deployment, id, "retrying")
+    deployment.settings["sms"]["providers"]["own"]["tenants"] = ["other"]
+    deployment.reload()
+    eventually(lambda: providers_of(deployment.deliveries(id)) == ["default"])
+    twilio_reports(deployment, phone, "delivered")
+    [delivery] = deployment.deliveries(id)
+    assert (delivery["status"], providers_of(delivery["attempts"])) == ("delivered", ["own"])
+
+
+def test_large_mails_start_as_they_are_claimed_and_a_stalled_providers_hold_up_no_others(deployment, own_mail):
+    deployment.settings["email"] |= {"timeout": 120, "providers": {"own": own_mail.settings | {"tenants": ["shop"]}}}
+    own_mail.delay, large = 120, [{"filename": "a.bin", "content": "A" * 800_000}]
+    id = deployment.start().notify([{"email": new_address()} for _ in range(12)], attachments=large)
+    eventually(lambda: len(own_mail.mails) == 8)
+    theirs = [{"email": new_address()} for _ in range(3)]
+    assert outcome(deployment, theirs, attachments=large, headers=OTHER) == ["sent"] * 3
+    cancelled = deployment.client.post(f"/notifications/{id}/cancel").json()["deliveries"]
+    assert statuses(cancelled).count("cancelled") == 4 and len(own_mail.mails) == 8
 
 
 @pytest.fixture(scope="module")
@@ -168,18 +236,40 @@ def test_texts_go_by_country_and_each_provider_speaks_only_for_its_own(texting, 
     assert statuses(texting.deliveries(id)) == ["delivered", "sent", "sent"]
 
 
-def test_stop_holds_for_all_who_may_send_from_the_number_that_it_was_said_to(texting):
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ("STOP own", ["suppressed", "sent", "sent"]),
+        ("STOP own, START default", ["suppressed", "sent", "sent"]),
+        ("STOP default", ["suppressed"] * 3),
+        ("STOP default, START own", ["sent", "suppressed", "suppressed"]),
+        ("STOP default, START uk", ["suppressed"] * 3),
+        ("STOP default, START own, STOP default", ["suppressed"] * 3),
+        ("STOP own, STOP default, START default", ["suppressed", "sent", "sent"]),
+        ("STOP own, STOP default, START default, START own", ["sent"] * 3),
+    ],
+)
+def test_stop_and_start_count_for_the_number_that_they_were_said_to(texting, said, expected):
     phone = new_phone()
-
-    def after(word, to_their_own=False):
-        place = (f"{PUBLIC_URL}/receipts/sms/own", OWN_TOKEN) if to_their_own else ()
+    for word, provider in map(str.split, said.split(",")):
+        place = () if provider == "default" else (f"{PUBLIC_URL}/receipts/sms/{provider}", OWN_TOKEN)
         from_twilio(texting, *place, From=phone, Body=word).raise_for_status()
-        return [
-            outcome(texting, {"phone": phone}, tenant=name, headers=auth("admin"))[0] for name in ("other", "newcomer")
-        ]
+    sent = [
+        outcome(texting, {"phone": phone}, tenant=name, headers=auth("admin")) for name in ("other", "shop", unique())
+    ]
+    assert [status for [status] in sent] == expected
 
-    assert after("STOP", to_their_own=True) == ["suppressed", "sent"]
-    assert after("START") == ["suppressed", "sent"]
-    assert after("STOP") == ["suppressed", "suppressed"]
-    assert after("START", to_their_own=True) == ["sent", "suppressed"]
-    assert after("START") == ["sent", "sent"]
+
+def test_start_lifts_what_that_provider_refused_and_an_admins_block_hides_no_stop(texting):
+    phone, everyone = new_phone(), {"params": {"tenant": "*"}, "headers": auth("admin")}
+    texting.web.script(TWILIO_MESSAGES, Reply(400, {"code": 21610, "message": "unsubscribed recipient"}))
+    assert outcome(texting, {"phone": phone}) == ["failed"]
+    from_twilio(texting, f"{PUBLIC_URL}/receipts/sms/own", OWN_TOKEN, From=phone, Body="START")
+    assert outcome(texting, {"phone": phone}) == ["suppressed"]
+    from_twilio(texting, From=phone, Body="START")
+    assert outcome(texting, {"phone": phone}) == ["sent"]
+    texting.client.put(f"/suppressions/{phone}", **everyone).raise_for_status()
+    from_twilio(texting, From=phone, Body="STOP")
+    for then in ("suppressed", "sent"):
+        texting.client.delete(f"/suppressions/{phone}", **everyone).raise_for_status()
+        assert outcome(texting, {"phone": phone}) == [then]

@@ -10,7 +10,7 @@ from threading import Event
 import psutil
 import pytest
 
-from tests.api.helpers import outcome, refused
+from tests.api.helpers import mail_only, outcome, refused
 from tests.delivery.watching import attempts, warnings
 from tests.support import auth, eventually, free_port, new_address
 from tests.support.processes import GATEWAY, environment
@@ -74,6 +74,7 @@ def apart(module_deployment):
         ({"sms": {"adapter": "twilio", "auth_tokken": "a-secret-value"}}, "an error"),
         ({"email": {"adapter": "capture"}}, "[email] would deliver nothing"),
         ({"keys": None}, "no keys"),
+        ({"templates": "~nobody-has-this-name/templates"}, "reading them failed"),
     ],
 )
 def test_settings_that_would_stop_delivery_leave_the_old_ones_and_warn(apart, change, words):
@@ -95,6 +96,24 @@ def test_what_needs_a_restart_says_so_and_the_rest_is_taken(deployment):
     deployment.reload()
     assert warnings(deployment)["settings"] == "The change to redis_url takes a restart."
     assert status_for(deployment, NEW_KEY) == 200
+
+
+def test_a_settings_file_that_has_gone_is_not_taken_for_an_empty_one(deployment):
+    deployment.env = {"GATEWAY_KEYS__MORE__SECRET": "a-key-from-the-environment", "GATEWAY_EDITION": "development"}
+    api = deployment.start_api()
+    (deployment.folder / "gateway.toml").unlink()
+    api.reload()
+    assert "gateway.toml has gone" in warnings(deployment)["settings"] and status_for(deployment, None) == 200
+
+
+def test_a_template_that_waited_for_a_setting_goes_into_service_with_it(deployment):
+    deployment.start_api()
+    deployment.write_template("offer", mail_only('category = "offers"'))
+    eventually(lambda: "public_url" in warnings(deployment).get("templates", ""))
+    deployment.settings["public_url"] = "https://notify.example.com"
+    deployment.reload()
+    eventually(lambda: deployment.post({"email": new_address()}, code="offer").status_code == 202)
+    assert "templates" not in warnings(deployment)
 
 
 def test_a_worker_takes_up_a_channel_that_gets_its_provider(deployment):

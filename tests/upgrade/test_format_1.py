@@ -7,8 +7,10 @@ import msgspec
 import pytest
 from redis.exceptions import ConnectionError, ResponseError
 
+from gateway.model.digests import address_digest
 from gateway.store.log import Criteria
 from gateway.store.partition import Partition
+from gateway.store.upgrade import Upgrading
 from tests.api.helpers import from_twilio, outcome, search, statuses, text_to, without_key
 from tests.delivery.outbox import Outbox, now
 from tests.support import auth, eventually
@@ -16,8 +18,10 @@ from tests.upgrade import record
 from tests.upgrade.stored import dump, format_1, restore
 
 STORED = format_1()
+# As some time after the old processes have gone: the lease has lapsed.
+STORED["keys"]["gw:lane:1:email"][1][f"{STORED['ids']['in flight']}-0"] = 1
 IDS = STORED["ids"]
-OLD_KEYS = ("gw:lane:", "gw:lanes:", "gw:index", "gw:settled:", "gw:failed-with-secrets")
+OLD_KEYS = ("gw:lane:", "gw:lanes:", "gw:index", "gw:settled:", "gw:failed-with-secrets", "gw:workers")
 
 
 def opened(deployment):
@@ -36,7 +40,7 @@ def upgraded(module_deployment):
 def outbox(redis_server):
     restore(redis_server.client, STORED["keys"])
     with closing(Outbox(redis_server)) as outbox:
-        outbox.redis.delete("gw:beat")  # or the old worker would be waited for, as after an outage of Redis
+        outbox.redis.delete("gw:beat")  # or a lapsed lease would be waited for, as after an outage of Redis
         yield outbox
 
 
@@ -44,16 +48,25 @@ def old_keys(redis):
     return [key for key in map(bytes.decode, redis.keys()) if key.startswith(OLD_KEYS)]
 
 
+def with_providers(delivery):
+    return delivery | {
+        "provider": "default",
+        "attempts": [each | {"provider": "default"} for each in delivery["attempts"]],
+    }
+
+
 def test_the_log_and_the_suppressions_read_as_they_did(deployment):
     api = opened(deployment)
-    api.redis.client.delete("gw:beat")
-    api.redis.client.zadd("gw:lane:1:email", {f"{IDS['in flight']}-0": 1})
     api.start_api()
-    assert search(api, auth("admin")) == [each | {"provider": "default"} for each in STORED["deliveries"]]
+    assert search(api, auth("admin")) == list(map(with_providers, STORED["deliveries"]))
     assert [each["notification"] for each in search(api, auth("other"))] == [IDS["other's"]]
     assert statuses(search(api, recipient="dead@example.com", status="failed")) == ["failed"]
-    rows = api.client.get("/suppressions", headers=auth("admin")).json()["suppressions"]
-    assert sorted(map(repr, STORED["suppressions"])) == sorted(repr(row) for row in rows if row["tenant"] != "*")
+    for tenant in ("shop", "other"):
+        rows = api.client.get("/suppressions", headers=auth(tenant)).json()["suppressions"]
+        before = [row for row in STORED["suppressions"] if row["tenant"] == tenant]
+        assert sorted(repr(row | {"at": row["at"][:19]}) for row in rows) == sorted(
+            repr(row | {"at": row["at"][:19]}) for row in before
+        )
     assert old_keys(api.redis.client) == []
 
 
@@ -106,7 +119,7 @@ def test_a_stop_also_holds_for_a_tenant_that_came_later_until_start(upgraded):
 def test_check_changes_no_record(deployment):
     before = dump(opened(deployment).redis.client)
     assert deployment.run("check").returncode == 0
-    assert dump(deployment.redis.client) == before | {"gw:probe": ["string", "1"]}
+    assert dump(deployment.redis.client) == before | {"gw:writable": ["string", "1"]}
 
 
 def test_it_can_be_cut_off_after_any_step(outbox, redis_server, monkeypatch):
@@ -114,14 +127,12 @@ def test_it_can_be_cut_off_after_any_step(outbox, redis_server, monkeypatch):
         return {
             key: value
             for key, value in dump(outbox.redis).items()
-            if not key.startswith(("gw:turns", "gw:dest", "gw:prov"))
+            if not key.startswith(("gw:turns", "gw:dest", "gw:prov", "gw:old"))
         }
 
     def reset():
         outbox.redis.flushall()
         restore(outbox.redis, STORED["keys"])
-        outbox.redis.delete("gw:beat")
-        outbox.redis.zadd("gw:lane:1:email", {f"{IDS['in flight']}-0": 1})
 
     def upgrade(steps=None):
         """As a new process would. Returns whether it got to the end."""
@@ -170,6 +181,10 @@ def test_what_an_old_worker_has_in_flight_is_left_for_it_to_settle(outbox):
     outbox.redis.zadd("gw:lane:1:email", {id: now() + 60_000})
     before = outbox.stored(id)
     outbox.run(outbox.store.upgrade.catch_up())
+    with pytest.raises(ResponseError):
+        outbox.cancel(id)
+    with pytest.raises(Upgrading):
+        outbox.run(outbox.store.log.search(Criteria(["*"]), 10))
     assert id not in outbox.claim_ids() and outbox.stored(id) == before
     outbox.redis.zadd("gw:lane:1:email", {id: 1})  # it has died
     outbox.run(outbox.store.upgrade.catch_up())
@@ -181,6 +196,44 @@ def test_an_old_api_cannot_confirm_a_change_to_what_it_cannot_read(outbox):
     assert msgspec.msgpack.decode(outbox.redis.hget(f"gw:n:{IDS['dead']}", "h"))[0] != 1
     with pytest.raises(ResponseError):
         outbox.redis.hincrby("gw:counts", "changes", 1)  # the step with which it confirms each
+
+
+def test_an_old_api_fails_its_readiness_only_once_a_new_one_is_ready(deployment):
+    redis = opened(deployment).redis.client
+    redis.set("gw:probe", 1)
+
+    def is_fenced():
+        """Its readiness goes through the channels of each worker."""
+        return any(not isinstance(msgspec.msgpack.decode(each)[1], list) for each in redis.hvals("gw:workers"))
+
+    keys = deployment.settings.pop("keys")
+    deployment.start_worker()
+    unready = deployment.start_api("unready")
+    eventually(lambda: "No keys" in unready.log)
+    assert not is_fenced()
+    deployment.settings["keys"] = keys
+    deployment.start_api()
+    eventually(is_fenced)
+
+
+def test_a_stop_reaches_old_and_new_workers_whichever_api_hears_it(outbox, redis_server):
+    def holders(digest):
+        return sorted(outbox.run(outbox.store.suppressions.find(["*", "shop", "other"], digest)))
+
+    def catch_up():
+        with closing(Outbox(redis_server)) as process:
+            process.run(process.store.upgrade.catch_up())
+
+    outbox.redis.set("gw:probe", 1)
+    catch_up()
+    heard_by_new, heard_by_old = address_digest("+12025550001"), address_digest("+12025550002")
+    outbox.run(outbox.store.suppressions.stop("sms", [], heard_by_new, "+12025550001"))
+    outbox.redis.hset("gw:suppressions:other", heard_by_old, msgspec.msgpack.encode(["", {"": ["stop", "", now()]}]))
+    catch_up()
+    assert (holders(heard_by_new), holders(heard_by_old)) == (["*", "other", "shop"], ["*", "other"])
+    outbox.redis.delete("gw:probe")
+    catch_up()
+    assert holders(heard_by_new) == holders(heard_by_old) == ["*"]
 
 
 def test_what_an_old_api_accepts_later_is_delivered(deployment):

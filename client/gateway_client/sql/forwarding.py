@@ -106,6 +106,8 @@ def _narrow(batch: list[Row], error: GatewayError) -> tuple[list[Outcome], list[
     if blamed := _named_in(error, len(batch)):
         others = [row for index, row in enumerate(batch) if index not in blamed]
         return [Outcome([batch[index]], cause) for index, cause in blamed.items()], [others] if others else []
+    if isinstance(error, Rejected) and "/tenant" in error.errors:
+        return [Outcome(batch, Unauthorized(str(error), status=error.status, errors=error.errors))], []
     if isinstance(error, Rejected) and len(batch) > 1:
         # Such as a proxy whose size limit is below the gateway's.
         return [], [batch[: len(batch) // 2], batch[len(batch) // 2 :]]

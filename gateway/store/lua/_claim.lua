@@ -8,12 +8,40 @@ local NONE = {}
 
 local claims, content_sent, profiles = {}, {}, {}
 
+-- A burst of heavy mails would fill the worker's memory, so they go a few at a time. Each provider may always have
+-- one, so that one that stalls stops no other's.
+local HEAVY_AT_ONCE, HEAVY_WAITS = 8, 20
+local heavy_in_flight = 0
+for _, count in pairs(input.heavy) do heavy_in_flight = heavy_in_flight + count end
+
+local function has_room_for(r)
+  if not r.d[D_IS_HEAVY] then return true end
+  return heavy_in_flight < HEAVY_AT_ONCE or (input.heavy[provider_of(r.d[D_DESTINATION])] or 0) == 0
+end
+
+-- What has been refused goes from the tenant's senders of today: they may have been mended since. Not so what may have
+-- arrived, which must keep its Message-ID.
+local function mended_profile(r)
+  local attempts = r.d[D_ATTEMPTS]
+  if not attempts[1] or r.head[H_PROFILE] == '' then return '' end
+  for _, attempt in ipairs(attempts) do
+    if attempt[A_KIND] == 'uncertain' then return '' end
+  end
+  return call('HGET', P .. 'tenant:' .. r.head[H_TENANT], 'profile') or '{}'
+end
+
+-- Returns 'no room' if it must stay at the front of its lane.
 local function claim(lane, id, limits)
-  local r, is_newer = load(id)
-  if is_newer then return call('ZADD', lane, LEASE_ENDS, id) end
+  local r, is_left_alone = load(id)
+  if is_left_alone then return call('ZADD', lane, LEASE_ENDS, id) end
   if not r then return call('ZREM', lane, id) end
+  if not has_room_for(r) then return 'no room' end
   if not passes_gate(r) then return end
   local head, d = r.head, r.d
+  if d[D_IS_HEAVY] then
+    heavy_in_flight = heavy_in_flight + 1
+    add(input.heavy, provider_of(d[D_DESTINATION]), 1)
+  end
   unhold(r)
   d[D_LEASE] = input.lease
   call('HSET', r.key, r.number, pack(d))
@@ -27,7 +55,7 @@ local function claim(lane, id, limits)
     id = id, notification = r.notification, tenant = head[H_TENANT], code = head[H_CODE], template = head[H_TEMPLATE],
     profile = version, category = head[H_CATEGORY], due = d[D_DUE], destination = destination,
     failures = d[D_FAILURES], failover_first = avoids, standing = standing_of(r), target = d[D_TARGET],
-    secrets = d[D_SECRETS], content = content,
+    is_heavy = d[D_IS_HEAVY], senders_from = mended_profile(r), secrets = d[D_SECRETS], content = content,
   })
 end
 
@@ -35,11 +63,16 @@ local function claim_from_lane(lane, wanted, limits, probing)
   -- A probe takes the newest: the likeliest to differ from those that failed, and to be urgent.
   local due = probing and call('ZRANGE', lane, NOW, '-inf', 'BYSCORE', 'REV', 'LIMIT', '0', wanted + 1)
     or call('ZRANGE', lane, '-inf', NOW, 'BYSCORE', 'LIMIT', '0', wanted + 1)
-  local first, leases = #claims + 1, {}
-  for position = 1, math.min(#due, wanted) do claim(lane, due[position], limits) end
+  local first, leases, next_due = #claims + 1, {}, due[wanted + 1] and now
+  for position = 1, math.min(#due, wanted) do
+    if claim(lane, due[position], limits) == 'no room' then
+      next_due = now + HEAVY_WAITS
+      break
+    end
+  end
   for position = first, #claims do leases[#leases + 1], leases[#leases + 2] = LEASE_ENDS, claims[position][C_ID] end
   call_with('ZADD', lane, leases)
-  return due[wanted + 1] and now or first_score(lane)
+  return next_due or first_score(lane)
 end
 
 local function claim_from_tenant(tenant, lane, wanted, limits, probing)

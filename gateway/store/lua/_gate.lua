@@ -1,14 +1,12 @@
 -- The one gate, which a due delivery passes at the moment of sending. A rule answers with nothing to let it go on,
 -- with 'wait' and a time, or with a closed status and a reason. The first that answers decides.
 local MOST_LAPSES, HELD_FOR = 10, 60000
-local LAPSED = 'The worker stopped answering with this in flight; the provider may have taken it.'
 
 local function lapsed_lease(r)
   local d = r.d
   if d[D_LEASE] == '' then return end
   if is_just_back(P .. 'beat') then return 'wait', now + GRACE end
-  d[D_LEASE] = ''
-  add_attempt(r, new.StoredAttempt({ at = now, adapter = '', kind = 'uncertain', error = LAPSED, provider_id = '' }))
+  note_lapse(r)
   local lapses = 0
   for _, attempt in ipairs(d[D_ATTEMPTS]) do lapses = lapses + (attempt[A_ERROR] == LAPSED and 1 or 0) end
   if lapses % MOST_LAPSES == 0 then return 'failed', 'Ten workers died while sending it.' end
@@ -24,8 +22,8 @@ end
 
 local function suppressed(r)
   local digest = r.d[D_PEOPLE][1]
-  local block = digest and block_on(r.head[H_TENANT], digest, '')
-  if block then return 'suppressed', 'The address is suppressed (' .. block[BLOCK_REASON] .. ').' end
+  local reason = digest and why_blocked(r, digest, '')
+  if reason then return 'suppressed', 'The address is suppressed (' .. reason .. ').' end
 end
 
 -- An opt-out is the person's: one made by mail also stops the same category's SMS fallback.
@@ -34,7 +32,7 @@ local function opted_out(r)
   if category == '' then return end
   for _, digest in ipairs(r.d[D_PEOPLE]) do
     local person = load_person(tenant, digest)
-    if block_on(tenant, digest, category) or (person and holds(person[PERSON_OPT_OUTS], category)) then
+    if why_blocked(r, digest, category) or (person and holds(person[PERSON_OPT_OUTS], category)) then
       return 'suppressed', 'The recipient opted out of ' .. category .. '.'
     end
   end

@@ -1,6 +1,7 @@
 -- Every change of a delivery's status, and what follows from it.
 
 local MOST_ATTEMPTS_KEPT = 50
+local LAPSED = 'The worker stopped answering with this in flight; the provider may have taken it.'
 
 local function flush()
   flush_totals()
@@ -21,9 +22,15 @@ end
 
 local function add_attempt(r, attempt)
   local attempts, kind = r.d[D_ATTEMPTS], attempt[A_KIND]
+  attempt[A_PROVIDER] = provider_of(r.d[D_DESTINATION])
   attempts[#attempts + 1] = attempt
   if #attempts > MOST_ATTEMPTS_KEPT then table.remove(attempts, 11) end -- keep how it began
-  add(counts, 'attempt|' .. provider_of(r.d[D_DESTINATION]) .. '|' .. (kind == '' and 'ok' or kind), 1)
+  add(counts, 'attempt|' .. attempt[A_PROVIDER] .. '|' .. (kind == '' and 'ok' or kind), 1)
+end
+
+local function note_lapse(r)
+  r.d[D_LEASE] = ''
+  add_attempt(r, new.StoredAttempt({ at = now, adapter = '', kind = 'uncertain', error = LAPSED, provider_id = '' }))
 end
 
 local function list_under_people(r)
@@ -87,6 +94,7 @@ end
 
 -- Give an open delivery to another destination.
 local function move(r, destination, due)
+  if r.d[D_LEASE] ~= '' then note_lapse(r) end
   call('ZREM', lane_of(r), r.id)
   unhold(r)
   set_listed(r, false)
@@ -263,7 +271,7 @@ local function take_settled(name, latest, most, action)
     if head then
       if stamp(notification, head) == entry then action(notification, head) end
     elseif call('EXISTS', P .. 'n:' .. notification) == 1 then
-      call('RPUSH', key, entry) -- a newer format: leave it to a newer worker
+      call('RPUSH', key, entry) -- left to a process of another release
       put_back = put_back + 1
     end
   end

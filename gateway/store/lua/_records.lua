@@ -9,16 +9,30 @@ local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 local NOW = string.format('%d', now)
 local OPEN = OPEN_STATUSES
 
-local bring_up -- in _upgrade.lua
+local bring_up, tell_old_workers -- in _upgrade.lua
+local any_left_alone = false
+
+-- Nothing, and true, for a record that is in a newer format or that a process of an older one is sending.
+local function in_todays_format(notification, head)
+  head = head[H_FORMAT] < FORMAT and bring_up(notification, head)
+  any_left_alone = any_left_alone or not head
+  return head or nil, not head
+end
+
+-- For a caller who must not be told that such a record was changed, or that there is none.
+local function answer(reply)
+  if any_left_alone then return redis.error_reply('TRYAGAIN a process of another release has this record') end
+  return pack(reply)
+end
 
 local function load_head(notification)
   local found = call('HGET', P .. 'n:' .. notification, 'h')
   local head = found and unpack_(found)
-  if head and head[H_FORMAT] < FORMAT then return bring_up(notification, head) end
-  return head and head[H_FORMAT] == FORMAT and head
+  if head and head[H_FORMAT] ~= FORMAT then return in_todays_format(notification, head) end
+  return head
 end
 
--- A record is one delivery with its notification's head. One in a newer format gives nil, true.
+-- A record is one delivery with its notification's head.
 local function load(id)
   local notification, number = string.match(id, '^(%x+)-(%d+)$')
   if not notification then return end
@@ -26,8 +40,10 @@ local function load(id)
   local found = call('HMGET', key, 'h', number)
   if not found[2] then return end
   local head = unpack_(found[1])
-  if head[H_FORMAT] > FORMAT then return nil, true end
-  if head[H_FORMAT] < FORMAT then head, found[2] = bring_up(notification, head), call('HGET', key, number) end
+  if head[H_FORMAT] ~= FORMAT then
+    head, found[2] = in_todays_format(notification, head), call('HGET', key, number)
+    if not head then return nil, true end
+  end
   return { id = id, notification = notification, key = key, number = number, head = head, d = unpack_(found[2]) }
 end
 

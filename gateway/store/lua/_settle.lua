@@ -1,5 +1,6 @@
 -- Recording what a worker made of a claim.
 local MOST_EARLY_RECEIPTS = 10
+local OUT_OF_DATE = 'It waits for a worker with the newest settings: one with older ones would choose another provider.'
 
 local took = {} -- how many were sent within each bucket's time
 
@@ -44,7 +45,11 @@ local function settle(outcome)
   if outcome[O_SUPPRESS] ~= '' then suppress_recipient(r, outcome[O_SUPPRESS], reason) end
   if status == 'sent' then time_to_deliver(math.max(now - d[D_DUE], 0)) end
   if not OPEN[d[D_STATUS]] then return save(r) end -- its receipt came first
-  if outcome[O_MOVE_TO] ~= '' and not d[D_STOP] then return move(r, outcome[O_MOVE_TO], now) end
+  if outcome[O_MOVE_TO] ~= '' then
+    local is_up_to_date = (call('HGET', P .. 'routing', input.channel) or '') == input.rules
+    if is_up_to_date and not d[D_STOP] then return move(r, outcome[O_MOVE_TO], now) end
+    return retry(r, d[D_STATUS], OUT_OF_DATE, now + 2000, '')
+  end
   if OPEN[status] then return retry(r, status, reason, now + outcome[O_DELAY_MS], outcome[O_HELD]) end
   close(r, status, reason)
   if outcome[O_REFERENCE] ~= '' then await_receipts(r, outcome[O_REFERENCE]) end

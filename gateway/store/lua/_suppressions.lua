@@ -9,9 +9,19 @@ end
 
 local function load_suppression(tenant, digest) return load_packed('HGET', P .. 'suppressions:' .. tenant, digest) end
 
+local function load_shared(digest)
+  return load_suppression(EVERY_TENANT, digest) or new.Suppressed({ address = '', blocks = {} })
+end
+
+local function find_stop(shared, provider)
+  for position, stop in ipairs(shared[S_STOPS]) do
+    if stop[STOP_PROVIDER] == provider then return position end
+  end
+end
+
 local function save_suppression(tenant, digest, entry)
   local key = P .. 'suppressions:' .. tenant
-  if next(entry[S_BLOCKS]) then
+  if next(entry[S_BLOCKS]) or (tenant == EVERY_TENANT and entry[S_STOPS][1]) then
     call('HSET', key, digest, pack(entry))
     call('ZADD', P .. 'suppressing', '0', tenant)
   else
@@ -20,34 +30,50 @@ local function save_suppression(tenant, digest, entry)
   end
 end
 
-local function suppress(tenant, digest, address, category, reason, detail, known_to)
+local function suppress(tenant, digest, address, category, block)
   local entry = load_suppression(tenant, digest) or new.Suppressed({ address = '', blocks = {} })
   if address ~= '' then entry[S_ADDRESS] = address end
-  if known_to then entry[S_KNOWN_TO] = known_to end
   local earlier = entry[S_BLOCKS][category]
   -- A STOP is lifted by START, so it must not hide a reason that START would not lift.
-  if not earlier or earlier[BLOCK_REASON] == 'stop' then
-    entry[S_BLOCKS][category] = new.Block({ reason = reason, detail = detail, at = now })
-  else
-    earlier[BLOCK_LIFTED_BY] = {}
-  end
+  if not earlier or earlier[BLOCK_REASON] == 'stop' then entry[S_BLOCKS][category] = block else earlier[BLOCK_LIFTED_BY] = {} end
   save_suppression(tenant, digest, entry)
 end
 
 local function suppress_recipient(r, reason, detail)
   local digest = r.d[D_PEOPLE][1]
-  if digest then suppress(r.head[H_TENANT], digest, cjson.decode(r.d[D_TARGET]).address, '', reason, detail) end
+  local block = new.Block({ reason = reason, detail = detail, at = now, provider = provider_of(r.d[D_DESTINATION]) })
+  if digest then suppress(r.head[H_TENANT], digest, cjson.decode(r.d[D_TARGET]).address, '', block) end
+end
+
+-- The tenants that have written to an address. Only they get to read it in what holds for every tenant.
+local function writers_to(digest)
+  local tenants = {}
+  for _, id in ipairs(call('ZRANGE', P .. 'person:' .. digest, 0, 1999, 'REV')) do
+    local head = load_packed('HGET', P .. 'n:' .. string.match(id, '^[^-]*'), 'h')
+    if head and not holds(tenants, head[H_TENANT]) then tenants[#tenants + 1] = head[H_TENANT] end
+  end
+  return tenants
+end
+
+local function is_stopped(shared, tenant, provider)
+  for _, stop in ipairs(shared[S_STOPS]) do
+    local reaches = not stop[STOP_TENANTS][1] or stop[STOP_PROVIDER] == provider or holds(stop[STOP_TENANTS], tenant)
+    if reaches and not holds(stop[STOP_LIFTED_BY], tenant) and not holds(stop[STOP_STARTED_ON], provider) then return true end
+  end
 end
 
 local any_hold_for_all
 
-local function block_on(tenant, digest, category)
+-- The reason for which this delivery may not go to the address, in this category or, with '', at all.
+local function why_blocked(r, digest, category)
+  local tenant = r.head[H_TENANT]
   local own = load_suppression(tenant, digest)
-  if own and own[S_BLOCKS][category] then return own[S_BLOCKS][category] end
+  if own and own[S_BLOCKS][category] then return own[S_BLOCKS][category][BLOCK_REASON] end
   any_hold_for_all = any_hold_for_all or call('EXISTS', P .. 'suppressions:' .. EVERY_TENANT)
   local shared = any_hold_for_all == 1 and load_suppression(EVERY_TENANT, digest)
   local block = shared and shared[S_BLOCKS][category]
-  return block and not holds(block[BLOCK_LIFTED_BY], tenant) and block
+  if block and not holds(block[BLOCK_LIFTED_BY], tenant) then return block[BLOCK_REASON] end
+  return shared and category == '' and is_stopped(shared, tenant, provider_of(r.d[D_DESTINATION])) and 'stop'
 end
 
 local function load_person(tenant, digest) return load_packed('HGET', P .. 'directory:' .. tenant, digest) end

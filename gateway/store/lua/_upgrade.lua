@@ -7,9 +7,22 @@ local OLD_START = 6
 
 local function old_lane(d) return P .. 'lane:' .. d[D_PRIORITY] .. ':' .. d[D_DESTINATION] end
 
+-- An old worker could not record what came of it, and it would be sent again.
+local function is_in_flight(records)
+  for _, r in ipairs(records) do
+    if r.d[D_LEASE] ~= '' and (tonumber(call('ZSCORE', old_lane(r.d), r.id)) or 0) > now then return true end
+  end
+end
+
+local function is_heavy(r)
+  local envelope, bytes = r.d[D_CHANNEL] == 'email' and r.head[H_FILES][1] and call('HGET', r.key, 'e'), 0
+  for _, file in ipairs(envelope and cjson.decode(envelope).files or {}) do bytes = bytes + file.size end
+  return bytes > HEAVY_BYTES
+end
+
 local function move_to_new_keys(r, start)
   local head, d = r.head, r.d
-  d[D_DUE], d[D_IS_FALLBACK], d[D_FAULTED] = start, false, 0
+  d[D_DUE], d[D_IS_FALLBACK], d[D_FAULTED], d[D_IS_HEAVY] = start, false, 0, is_heavy(r)
   call('HSET', r.key, r.number, pack(d))
   if d[D_STATUS] == 'standby' then return end
   call('ZREM', P .. 'index:' .. table.concat({ head[H_TENANT], head[H_CODE], d[D_CHANNEL], d[D_STATUS] }, '|'), r.id)
@@ -25,13 +38,22 @@ local function move_to_new_keys(r, start)
   end
 end
 
--- Returns the head in today's format. A script that only reads leaves what is stored as it is.
+-- Returns the head in today's format, or nothing if it must wait.
+-- A script that only reads leaves what is stored as it is.
 function bring_up(notification, head)
   local start = head[OLD_START]
   head[H_FORMAT], head[H_PROFILE], head[H_FALLBACK_AFTER] = FORMAT, '', 0
   if CHANGES_RECORDS then
-    for _, r in ipairs(load_range(notification, head)) do move_to_new_keys(r, start) end
+    local records = load_range(notification, head)
+    if is_in_flight(records) then return end
+    for _, r in ipairs(records) do move_to_new_keys(r, start) end
     call('HSET', P .. 'n:' .. notification, 'h', pack(head))
   end
   return head
+end
+
+-- An old worker reads only each tenant's own suppressions, and delivers what an old API accepts. Only that API sets
+-- the key `probe`. upgrade_stops.lua clears these STOPs away once it has gone.
+function tell_old_workers(block_for)
+  for _, tenant in ipairs(call('EXISTS', P .. 'probe') == 1 and call('SMEMBERS', P .. 'old-tenants') or {}) do block_for(tenant) end
 end

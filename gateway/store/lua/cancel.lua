@@ -12,4 +12,4 @@ if head then
   call('HSET', records[1].key, 'h', pack(head))
 end
 flush()
-return pack(closed)
+return answer(closed)

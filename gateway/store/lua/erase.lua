@@ -93,4 +93,4 @@ for _, notification in ipairs(input.notifications) do
   if head and head[H_TENANT] == tenant then erase_from(notification, head) end
 end
 flush()
-return pack({ erased, closed })
+return answer({ erased, closed })

@@ -66,5 +66,14 @@ for _, destination in ipairs(call('ZRANGE', P .. 'troubled', now - TROUBLE_COUNT
     end
   end
 end
+local out_of_step = {}
+for _, signature in ipairs(live_signatures(P .. 'configured')) do
+  for channel, rules in pairs(signature[SIGNATURE_RULES]) do
+    if rules ~= (call('HGET', P .. 'routing', channel) or rules) then out_of_step[#out_of_step + 1] = channel end
+  end
+end
 local share = memory_share(call('INFO', 'memory'), 0)
-return pack(new.State({ providers = providers, workers = by_channel, troubles = troubles, awaited = awaited, memory_share = share }))
+return pack(new.State({
+  providers = providers, workers = by_channel, troubles = troubles, out_of_step = out_of_step, awaited = awaited,
+  memory_share = share,
+}))

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- uses beat roster
 -- A worker says that it lives, and hears how many milliseconds from now each of its channels has work for it.
-sign(P .. 'delivering', input.worker, input.providers)
+sign(P .. 'delivering', input.worker, input.providers, {})
 note_beat(P .. 'beat')
 
 local soonest, waits = {}, {}

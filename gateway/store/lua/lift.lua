@@ -1,24 +1,25 @@
 #!lua flags=allow-oom
 -- uses suppressions
--- Lift a block for some tenants. With a reason, only a block for that reason is lifted.
-local digest, category = input.digest, input.category
+-- Lift a tenant's block. With `input.exempt`, what holds for every tenant then no longer holds for this one.
+local tenant, digest, category = input.tenant, input.digest, input.category
+local own, shared = load_suppression(tenant, digest), load_shared(digest)
 
-local function liftable(entry)
-  local block = entry and entry[S_BLOCKS][category]
-  return block and (input.reason == '' or block[BLOCK_REASON] == input.reason) and block
+if own and own[S_BLOCKS][category] and not (tenant == EVERY_TENANT and input.only_stops) then
+  own[S_BLOCKS][category] = nil
+  save_suppression(tenant, digest, own)
+elseif tenant == EVERY_TENANT and category == '' then
+  -- A person's STOP is not lifted along with an operator's block.
+  shared[S_STOPS] = {}
+  save_suppression(tenant, digest, shared)
 end
 
-for _, tenant in ipairs(input.tenants) do
-  local own = load_suppression(tenant, digest)
-  if liftable(own) then
-    own[S_BLOCKS][category] = nil
-    save_suppression(tenant, digest, own)
-  end
-  local shared = input.exempt and load_suppression(EVERY_TENANT, digest)
-  local block = liftable(shared)
-  if block and not holds(block[BLOCK_LIFTED_BY], tenant) then
-    table.insert(block[BLOCK_LIFTED_BY], tenant)
-    save_suppression(EVERY_TENANT, digest, shared)
-  end
+local function exempt(lifted_by)
+  if not holds(lifted_by, tenant) then lifted_by[#lifted_by + 1] = tenant end
+end
+
+if input.exempt and tenant ~= EVERY_TENANT then
+  if shared[S_BLOCKS][category] then exempt(shared[S_BLOCKS][category][BLOCK_LIFTED_BY]) end
+  for _, stop in ipairs(category == '' and shared[S_STOPS] or {}) do exempt(stop[STOP_LIFTED_BY]) end
+  save_suppression(EVERY_TENANT, digest, shared)
 end
 return pack(true)

@@ -9,4 +9,4 @@ for _, id in ipairs(input) do
     if r.d[D_STATUS] ~= 'standby' then views[#views + 1] = view(r) end
   end
 end
-return pack(views)
+return answer(views)

@@ -19,4 +19,4 @@ for _, id in ipairs(input.ids) do
   end
 end
 flush()
-return pack({ replayed, refusals })
+return answer({ replayed, refusals })

@@ -14,14 +14,14 @@ for _, notification in ipairs(overdue) do
   if head or call('EXISTS', P .. 'n:' .. notification) == 0 then
     call('ZREM', P .. 'deadlines', notification)
   else
-    call('ZADD', P .. 'deadlines', now + 5000, notification) -- a newer format: leave it to a newer worker
+    call('ZADD', P .. 'deadlines', now + 5000, notification) -- left to a process of another release
   end
 end
 
 local late = call('ZRANGE', P .. 'fallbacks', '-inf', NOW, 'BYSCORE', 'LIMIT', 0, MOST)
 for _, id in ipairs(late) do
-  local r, is_newer = load(id)
-  if is_newer then call('ZADD', P .. 'fallbacks', now + 1000, id) else call('ZREM', P .. 'fallbacks', id) end
+  local r, is_left_alone = load(id)
+  if is_left_alone then call('ZADD', P .. 'fallbacks', now + 1000, id) else call('ZREM', P .. 'fallbacks', id) end
   if r and r.d[D_STATUS] == 'standby' then
     fall_back(r, true)
     wind_up(r)

@@ -1,17 +1,9 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle beat
+-- uses totals lanes held lifecycle
 -- Bring up some of the records that one of format 1's lanes or indexes lists, past the first `input.skip`.
 -- Returns how many entries stay at its front, and whether there are more behind them.
 local MOST = 300
 local key, skip, done = P .. input.key, input.skip, 0
-
--- An old worker could not record what came of it, and it would be sent again.
-local function is_in_flight(notification, head)
-  for _, r in ipairs(head[H_OPEN] > 0 and load_range(notification, head) or {}) do
-    local lease_ends = r.d[D_LEASE] ~= '' and tonumber(call('ZSCORE', old_lane(r.d), r.id))
-    if lease_ends and (lease_ends > now or is_just_back(P .. 'beat')) then return true end
-  end
-end
 
 local ids = call('ZRANGE', key, skip, skip + MOST - 1)
 for _, id in ipairs(ids) do
@@ -19,13 +11,8 @@ for _, id in ipairs(ids) do
   local notification = string.match(id, '^[^-]*')
   local head = load_packed('HGET', P .. 'n:' .. notification, 'h')
   local is_old = head and head[H_FORMAT] < FORMAT
-  if is_old and is_in_flight(notification, head) then
-    skip, done = skip + 1, done + head[H_COUNT]
-  else
-    if is_old then bring_up(notification, head) end
-    call('ZREM', key, id)
-    done = done + (is_old and head[H_COUNT] or 1)
-  end
+  done = done + (is_old and head[H_COUNT] or 1)
+  if is_old and not bring_up(notification, head) then skip = skip + 1 else call('ZREM', key, id) end
 end
 flush()
 
@@ -43,7 +30,10 @@ end
 
 if call('EXISTS', key) == 0 then
   local index, tenant = string.match(input.key, '^index:(([^|]*).*)')
-  if index then call('SREM', P .. 'indexes', index) end
+  if index then
+    call('SREM', P .. 'indexes', index)
+    call('SADD', P .. 'old-tenants', tenant)
+  end
   -- An old worker may have made this tenant's first suppression.
   if tenant and call('EXISTS', P .. 'suppressions:' .. tenant) == 1 then call('ZADD', P .. 'suppressing', '0', tenant) end
 end

@@ -10,6 +10,7 @@ from gateway.rendering.body import RECIPIENT_FIELDS, Body
 from gateway.rendering.errors import Severity, TemplateProblem
 from gateway.rendering.files import Files, folder_of
 from gateway.rendering.tenant import TENANT, TENANT_FIELDS
+from gateway.templating.authoring.compatibility import secrets_lost
 from gateway.templating.authoring.overrides import override_problems, untranslated_bodies
 from gateway.templating.authoring.translations import translation_problems, untranslated
 from gateway.templating.catalogue import Catalogue, load, naming_tenants
@@ -60,6 +61,9 @@ def check(files: Files, mapper: Mapper = map, only: Iterable[Pair] | None = None
         else:
             found.update(problems)
         report.costs |= {path: cost for path, cost in costs.items() if path.startswith(folder_of(tenant))}
+    for code, _, tenant in jobs:
+        if tenant and catalogue.templates[code].secret_names and (variant := catalogue.build(code, tenant)):
+            of_variants.append(((code, tenant), list(secrets_lost(catalogue.templates[code], variant))))
     report.caused_by_overrides = set(naming_tenants(of_variants, found))
     report.problems = sorted(found | report.caused_by_overrides)
     return report

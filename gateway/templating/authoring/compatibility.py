@@ -48,7 +48,7 @@ def _between(old: Template, new: Template) -> list[TemplateProblem]:
         TemplateProblem(new.spec_path, line_of(text, *keys), f"breaks callers: {what}")
         for keys, what in _changes(old, new)
     ]
-    return [*changes, *_secrets_lost(old, new)]
+    return [*changes, *secrets_lost(old, new)]
 
 
 def _needs(template: Template) -> set[str]:
@@ -105,7 +105,7 @@ def _narrowings(name: str, old: Any, new: Any) -> Iterator[str]:
             yield from _narrowings(f"{name}.{key}", was, now)
 
 
-def _secrets_lost(before: Template, after: Template) -> Iterator[TemplateProblem]:
+def secrets_lost(before: Template, after: Template) -> Iterator[TemplateProblem]:
     """A reset mail without its link renders perfectly well, and resets nothing."""
     for name in before.secret_names - after.secret_names:
         line = line_of(after.files[after.spec_path], "parameters", name)

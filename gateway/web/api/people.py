@@ -95,7 +95,9 @@ async def list_suppressions(request: Request) -> Response:
 def _whose_suppression(request: Request) -> tuple[str, InCategory]:
     """An admin key may also name `*`: every tenant, those that are made later too."""
     caller, asked = key_of(request, CHANGE), query(request, InCategory)
-    if asked.tenant == EVERY_TENANT and caller.role == "admin":
+    if asked.tenant == EVERY_TENANT:
+        if caller.role != "admin":
+            raise Refused(403, "what holds for every tenant needs an admin key", "/tenant")
         return EVERY_TENANT, asked
     return admit_asking(request, CHANGE, InCategory)[0].tenant, asked
 
@@ -119,5 +121,10 @@ async def lift_suppression(request: Request, address: str) -> Response:
 @router.post("/erasures", **describe(Erased, body=ErasureRequest, example={"email": "zoe@example.com"}))
 async def erase(request: Request) -> Response:
     """Cancel what is open for a person and remove their data. Suppressions stay, hashed."""
-    tenant = admit(request, CHANGE).tenant
-    return reply(await erasure.erase(services(request).store.people, tenant, await json_body(request, ErasureRequest)))
+    caller = admit(request, CHANGE)
+    if caller.role == "send" and len(caller.tenants or ()) != 1:
+        # Or finding nobody in the key's own tenant would look like having erased them.
+        raise Refused(422, "an erasure is within one tenant, and this key acts for several, so name one", "/tenant")
+    return reply(
+        await erasure.erase(services(request).store.people, caller.tenant, await json_body(request, ErasureRequest))
+    )

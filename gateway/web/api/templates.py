@@ -69,6 +69,8 @@ async def preview_template(request: Request, code: str) -> Response:
     caller, gateway = admit(request, LOOK), services(request)
     wanted = await json_body(request, PreviewRequest)
     if not (template := gateway.library.current.find(code, caller.tenant)):
+        if gateway.library.is_broken(code, caller.tenant):
+            raise Refused(503, f"the template {code} is broken; `gateway templates check` says where")
         raise Refused(404, "there is no template with this code in service")
     parameters = None if wanted.parameters is NO_PARAMETERS else read_parameters(bytes(wanted.parameters))
     [recipient] = await gateway.directory.complete(caller.tenant, [wanted.to or Recipient()], listed=False)

@@ -45,6 +45,7 @@ async def show(visit: Visit) -> Response:
         findings=await gateway.inspector.inspect(),
         chart=chart(by_hour),
         totals=totals,
+        tenants=await visit.tenants(),
         series={name: sum(totals[status] for status in of) for name, of in SERIES.items()},
         failures=(await gateway.history.search(visit.caller, DeliveryFilter(status="failed"), 5)).deliveries,
     )

@@ -45,7 +45,9 @@ async def add(visit: Visit) -> Response:
 
 async def lift(visit: Visit) -> Response:
     form = visit.form
-    await visit.gateway.suppressions.lift(form.get("tenant", ""), form.get("digest", ""), form.get("category"))
+    await visit.gateway.suppressions.lift(
+        form.get("tenant", ""), form.get("digest", ""), form.get("category"), form.get("reason", "")
+    )
     return redirect(link("/suppressions"), "Lifted.")
 
 
