@@ -15,6 +15,7 @@ from urllib.parse import quote
 from gateway.common.user_error import UserError
 from gateway.runtime.lifeline import Lifeline
 from gateway.runtime.redis_binary import find_redis
+from gateway.runtime.torn_write import cut_torn_write
 
 LONGEST_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS, 108 on Linux
 LOCK_WAIT = 2  # a gateway that was killed a moment ago may still be letting go
@@ -29,6 +30,7 @@ class PrivateRedis:
 
     def __init__(self, folder: Path, socket_path: Path, memory: int, lock: int, lifeline: Lifeline) -> None:
         self.url = f"unix://{quote(str(socket_path))}"
+        self.folder = folder
         self._socket_path = socket_path
         self._log_path = folder / "redis.log"
         self._lock = lock
@@ -41,6 +43,7 @@ class PrivateRedis:
             "dir": folder,
             "appendonly": "yes",
             "appendfsync": "always",
+            "aof-load-truncated": "no",  # its repair can keep half a write; see cut_torn_write
             "save": "",
             "maxmemory": memory,
             "maxmemory-policy": "noeviction",
@@ -49,6 +52,7 @@ class PrivateRedis:
         self._command = [find_redis(), *(word for key, value in options.items() for word in (f"--{key}", str(value)))]
 
     def start(self) -> None:
+        cut_torn_write(self.folder)
         with self._log_path.open("wb") as output:
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", _WATCHED, "gateway-redis-watcher", *self._command],

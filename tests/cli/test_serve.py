@@ -126,7 +126,7 @@ def test_a_second_gateway_on_the_same_data_is_refused(private):
 
 def test_damaged_data_stops_start_up_with_rediss_own_words(private):
     private.serve().stop()
-    for log in (private.folder / ".gateway").rglob("*.incr.aof"):
+    for log in (private.folder / ".gateway").rglob("*.base.rdb"):
         log.write_text("damage\r\n")
     result = private.run("serve")
     assert result.returncode == 1
