@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from gateway.common.user_error import UserError
+from gateway.runtime.aof_rewrites import Rewrites, remove_unfinished_rewrites
 from gateway.runtime.lifeline import Lifeline
 from gateway.runtime.redis_binary import find_redis
 from gateway.runtime.torn_write import cut_torn_write
@@ -36,6 +37,7 @@ class PrivateRedis:
         self._lock = lock
         self._lifeline = lifeline
         self._process: subprocess.Popen[bytes] | None = None
+        self._rewrites = Rewrites(folder, self._ask)
         options = {
             "port": 0,
             "unixsocket": socket_path,
@@ -52,6 +54,7 @@ class PrivateRedis:
         self._command = [find_redis(), *(word for key, value in options.items() for word in (f"--{key}", str(value)))]
 
     def start(self) -> None:
+        remove_unfinished_rewrites(self.folder)
         cut_torn_write(self.folder)
         with self._log_path.open("wb") as output:
             self._process = subprocess.Popen(
@@ -68,13 +71,16 @@ class PrivateRedis:
     def wait_until_ready(self) -> None:
         """A large file takes a while to load. We go on without it, and readiness says why it fails."""
         deadline = time.monotonic() + LOAD_WAIT
-        while not self._answers() and time.monotonic() < deadline:
+        while not self._ask("PING").startswith(b"+PONG") and time.monotonic() < deadline:
             if ending := self.ending():
                 raise UserError(f"The private Redis {ending}")
             time.sleep(0.01)
 
     def ending(self) -> str | None:
-        if self._process is None or self._process.poll() is None:
+        if self._process is None:
+            return None
+        if self._process.poll() is None:
+            self._rewrites.start_if_due()  # this is the supervisor's regular look, and it forks, so it has no threads
             return None
         lines = self._log_path.read_text(errors="replace").splitlines()
         last_words = " | ".join([line for line in lines if "WARNING" not in line][-3:])  # those are tuning advice
@@ -91,13 +97,14 @@ class PrivateRedis:
             self._process.wait()
             self._process = None
 
-    def _answers(self) -> bool:
+    def _ask(self, command: str) -> bytes:
+        """The start of the reply; empty if there is none."""
         with socket.socket(socket.AF_UNIX) as connection, contextlib.suppress(OSError):
             connection.settimeout(1)
             connection.connect(str(self._socket_path))
-            connection.sendall(b"PING\r\n")
-            return connection.recv(64).startswith(b"+PONG")
-        return False
+            connection.sendall(f"{command}\r\n".encode())
+            return connection.recv(64)
+        return b""
 
 
 @contextlib.contextmanager
