@@ -1,10 +1,14 @@
 """SES's reports, from identity notifications or from a configuration set's events."""
 
+import re
+
 import msgspec
 
 from channels.contract import Receipt
 from channels.email.refusals import says_no_mailbox
 from channels.errors import tidy
+
+_LINK = re.compile(r"(https?://[^\s/?#]*)[/?#]\S+", re.IGNORECASE)
 
 
 class _Fields(msgspec.Struct, rename="camel", frozen=True):
@@ -72,6 +76,6 @@ def _bounced(bounce: _Bounce, message_id: str) -> list[Receipt]:
     is_missing = kind in ("Permanent/NoEmail", "Permanent/Suppressed") or (
         kind == "Permanent/General" and says_no_mailbox(status, said)
     )
-    return [
-        Receipt("bounced", tidy(f"{kind} {said}"), provider_id=message_id, suppress="bounce" if is_missing else None)
-    ]
+    # A spam filter may quote a link from the mail, whose secrets are erased by now and so cannot be sought.
+    words = tidy(_LINK.sub(r"\1/***", f"{kind} {said}"))
+    return [Receipt("bounced", words, provider_id=message_id, suppress="bounce" if is_missing else None)]

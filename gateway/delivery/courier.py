@@ -3,8 +3,6 @@
 import logging
 import random
 import time
-from collections.abc import Iterator
-from typing import Any
 
 from redis.exceptions import RedisError
 
@@ -12,6 +10,7 @@ from channels.contract import Channel, Message
 from channels.errors import DeliveryError, tidy
 from gateway.delivery.decision import Decision, decide, held_as
 from gateway.delivery.messages import Composer, Content
+from gateway.delivery.redaction import without_secrets
 from gateway.kinds import KINDS
 from gateway.model.lanes import destination_key, read_destination
 from gateway.model.parcels import decode_target
@@ -107,7 +106,9 @@ class Courier:
                 return Outcome(claim.id, lease, accepted.status, attempts, claim.failures, verdicts, reference, awaits)
             verdicts[route.position] = _verdict(claim, error)
             errors.append(error)
-            attempts.append(StoredAttempt(at, route.name, error.kind, _without_secrets(error.words, content), ""))
+            attempts.append(
+                StoredAttempt(at, route.name, error.kind, without_secrets(error.words, content.secrets), "")
+            )
             decision = _decide(provider, claim, error, route is not ordered[-1] and not self.stopping)
             if decision.action != "failover":
                 break
@@ -168,18 +169,3 @@ def _not_composed(error: Exception) -> DeliveryError:
         return DeliveryError("transient", f"it could not be rendered: {error.cause}")
     log.error("A message could not be built", exc_info=error)
     return DeliveryError("transient", f"it could not be built ({type(error).__name__}); see the worker's log")
-
-
-def _without_secrets(words: str, content: Content) -> str:
-    """A provider's error may quote the message."""
-    for secret in sorted(_leaves(content.secrets), key=len, reverse=True):
-        words = words.replace(secret, "•••")
-    return words.encode(errors="replace").decode()
-
-
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(each)
-    elif len(text := str(value)) > 2:
-        yield text

@@ -134,5 +134,11 @@ def test_only_a_missing_mailbox_or_a_complaint_suppresses(type_field, event, exp
     assert [(each.status, each.suppress) for each in receipts] == expected
 
 
+def test_a_link_that_a_bounce_quotes_keeps_only_its_host():
+    name, details = bounce("Permanent/General", diagnosticCode="554 https://example.com/reset?t=CANARY is listed")
+    (receipt,) = read_event(json.dumps({"eventType": name, "bounce": details, "mail": {"messageId": "id-1"}}))
+    assert receipt.detail == "Permanent/General 554 https://example.com/*** is listed"
+
+
 def test_the_test_message_of_a_new_topic_is_ignored():
     assert read_event("Successfully validated SNS topic for Amazon SES event publishing.") == []
