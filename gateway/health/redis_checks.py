@@ -9,6 +9,7 @@ from redis.exceptions import AuthenticationError, OutOfMemoryError, ReadOnlyErro
 from gateway.health.checks import Check
 from gateway.settings import Settings
 from gateway.store import Store
+from gateway.store.outages import is_for_lack_of_disk, private_disk
 from gateway.store.wire import State
 
 LONGEST_WAIT = 2.0
@@ -59,6 +60,13 @@ class RedisWatch:
         if state.memory_share >= NEARLY_FULL:
             detail = f"Redis is {state.memory_share:.0%} full; intake stops at 85%. Raise maxmemory, or add workers."
             yield Check("redis.memory", "warn", detail)
+        if private_disk.is_short():
+            yield Check("redis.disk", "warn", "The disk of data_dir is nearly full, which will stop Redis. Free some.")
+        elif info.get("aof_enabled") and info.get("aof_last_bgrewrite_status") == "err":
+            detail = (
+                "Redis could not rewrite its AOF, which so grows and keeps erased data. Give it more disk or memory."
+            )
+            yield Check("redis.disk", "warn", detail)
         if self._store.upgrade.is_slow:
             detail = (
                 "What an earlier release stored is being upgraded. Sending goes on; searches answer 503 until then."
@@ -70,10 +78,15 @@ def _why_unusable(error: Exception) -> str:
     """Never the error's own text: the probe needs no key, and that may name hosts."""
     if isinstance(error, AuthenticationError):
         return "Redis refuses our password. Correct it in redis_url."
+    if is_for_lack_of_disk(error):
+        return "Redis cannot write to its disk, which is full or failing. Free some space there, or enlarge it."
     if isinstance(error, OutOfMemoryError):
         return "Redis is full and takes no writes. Raise its maxmemory; workers go on draining the backlog."
     if isinstance(error, ReadOnlyError):
         return "Redis is a read-only replica. Point redis_url at the master."
     if isinstance(error, ResponseError):
-        return "Redis refuses our commands. It needs version 7 or later, no cluster, scripts allowed and free disk."
-    return "Redis cannot be reached, or does not answer. Start it, or correct redis_url."
+        return "Redis refuses our commands. It needs version 7 or later, no cluster, and scripts allowed."
+    return (
+        "Redis cannot be reached, or does not answer. Start it, or correct redis_url. "
+        "If it keeps exiting, see whether its disk is full."
+    )

@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 from gateway.common.user_error import UserError
 from gateway.runtime.aof_rewrites import Rewrites, remove_unfinished_rewrites
+from gateway.runtime.disk import is_short_of_disk
 from gateway.runtime.lifeline import Lifeline
 from gateway.runtime.redis_binary import find_redis
 from gateway.runtime.torn_write import cut_torn_write
@@ -33,7 +34,7 @@ class PrivateRedis:
         self.url = f"unix://{quote(str(socket_path))}"
         self.folder = folder
         self._socket_path = socket_path
-        self._log_path = folder / "redis.log"
+        self.log_path = folder / "redis.log"
         self._lock = lock
         self._lifeline = lifeline
         self._process: subprocess.Popen[bytes] | None = None
@@ -56,7 +57,7 @@ class PrivateRedis:
     def start(self) -> None:
         remove_unfinished_rewrites(self.folder)
         cut_torn_write(self.folder)
-        with self._log_path.open("wb") as output:
+        with self.log_path.open("wb") as output:
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", _WATCHED, "gateway-redis-watcher", *self._command],
                 stdin=self._lifeline.fileno(),
@@ -66,6 +67,7 @@ class PrivateRedis:
                 start_new_session=True,  # Ctrl-C must not stop Redis before the workers have finished
                 env=os.environ | {"LC_ALL": "C"},  # Redis refuses to start under a locale that is not installed
                 umask=0o077,
+                restore_signals=False,  # or a limit on file size kills it with SIGXFSZ before it can log why
             )
 
     def wait_until_ready(self) -> None:
@@ -82,9 +84,10 @@ class PrivateRedis:
         if self._process.poll() is None:
             self._rewrites.start_if_due()  # this is the supervisor's regular look, and it forks, so it has no threads
             return None
-        lines = self._log_path.read_text(errors="replace").splitlines()
+        lines = self.log_path.read_text(errors="replace").splitlines()
         last_words = " | ".join([line for line in lines if "WARNING" not in line][-3:])  # those are tuning advice
-        return f"ended with status {self._process.returncode}. The end of {self._log_path}: {last_words}"
+        cause = ", and its disk is full" if is_short_of_disk(self.log_path) else ""
+        return f"ended with status {self._process.returncode}{cause}. The end of {self.log_path}: {last_words}"
 
     def terminate(self) -> None:
         if self._process:
@@ -141,7 +144,8 @@ def _locked(folder: Path) -> Iterator[int]:
                     ) from None
                 time.sleep(0.05)
         lock.truncate(0)
-        print(os.getpid(), file=lock, flush=True)
+        with contextlib.suppress(OSError):  # a full disk, which Redis's start will report
+            os.write(lock.fileno(), b"%d\n" % os.getpid())
         yield lock.fileno()
 
 

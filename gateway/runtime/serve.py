@@ -5,11 +5,13 @@ import socket
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 from pydantic import SecretStr
 
 from channels.contract import CHANNELS
 from gateway.runtime.child import Child
+from gateway.runtime.disk import is_short_of_disk
 from gateway.runtime.lifeline import Lifeline
 from gateway.runtime.listener import open_listener
 from gateway.runtime.private_redis import private_redis
@@ -36,8 +38,10 @@ def serve(live: LiveSettings, apis: int, workers: int, on_started: Callable[[], 
         if redis:
             redis.wait_until_ready()
 
-        children = [Child(f"API {n + 1}", partial(_api, live, listener), lifeline) for n in range(apis)]
-        children += [Child(f"worker {n + 1}", partial(_worker, live, listener), lifeline) for n in range(workers)]
+        redis_log = redis.log_path if redis else None
+        api, worker = partial(_api, live, listener, redis_log), partial(_worker, live, listener)
+        children = [Child(f"API {n + 1}", api, lifeline) for n in range(apis)]
+        children += [Child(f"worker {n + 1}", worker, lifeline) for n in range(workers)]
         stack.callback(supervisor.stop, children, CHILDREN_GRACE)
         stack.callback(listener.close)  # so that new callers are refused at once, and do not wait for nobody
         for child in children:
@@ -59,9 +63,12 @@ def _import_once() -> None:
     gc.freeze()  # or each child's first collection would copy every shared page
 
 
-def _api(live: LiveSettings, listener: socket.socket) -> None:
+def _api(live: LiveSettings, listener: socket.socket, redis_log: Path | None) -> None:
     from gateway.runtime.api import run_api
+    from gateway.store.outages import private_disk
 
+    if redis_log:
+        private_disk.is_short = partial(is_short_of_disk, redis_log)
     logs.configure(live.current.log_level)
     run_api(live, listener)
 

@@ -1,6 +1,11 @@
 """What callers and logs are told while Redis is away."""
 
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from redis.exceptions import ConnectionError as RedisConnectionError
+from redis.exceptions import ResponseError
 
 from gateway.model.problems import Refused
 from gateway.store.partition import RedisFull
@@ -9,6 +14,21 @@ from gateway.telemetry import logs
 
 _QUIET_SECONDS = 5
 _last_logged = float("-inf")
+
+
+@dataclass
+class _PrivateDisk:
+    is_short: Callable[[], bool] = lambda: False
+
+
+private_disk = _PrivateDisk()  # `gateway serve` gives it a way to look, where it runs a Redis of its own
+
+
+def is_for_lack_of_disk(error: Exception) -> bool:
+    """Redis refuses writes that it cannot persist, or with `appendfsync always` it exits."""
+    if isinstance(error, ResponseError):
+        return "MISCONF " in str(error)
+    return isinstance(error, RedisConnectionError) and private_disk.is_short()
 
 
 def log_outage(error: Exception) -> None:
@@ -22,10 +42,14 @@ def unavailable(error: Exception, writing: bool = True) -> Refused:
     if isinstance(error, Upgrading):
         return Refused(503, "What an earlier release stored is being upgraded, so a search would miss some. Try again.")
     log_outage(error)
+    cause = _cause(error)
     if not writing:
-        return Refused(503, "Redis cannot be reached; /readyz says more.")
+        return Refused(503, f"{cause or 'Redis cannot be reached'}; /readyz says more.")
     if isinstance(error, RedisFull):
         return Refused(503, "Redis is nearly full, so this was not stored. Repeat it once the backlog has drained.")
-    return Refused(
-        503, "Redis did not confirm this, so it may or may not be stored. Repeat it, with the same Idempotency-Key."
-    )
+    outcome = "did not confirm this, so it may or may not be stored. Repeat it, with the same Idempotency-Key."
+    return Refused(503, f"{cause}. It {outcome}" if cause else f"Redis {outcome}")
+
+
+def _cause(error: Exception) -> str | None:
+    return "Redis cannot write to its disk" if is_for_lack_of_disk(error) else None
