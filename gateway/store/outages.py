@@ -1,17 +1,20 @@
 """What callers and logs are told while Redis is away."""
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from redis.exceptions import ConnectionError as RedisConnectionError
-from redis.exceptions import ResponseError
+from redis.exceptions import NoPermissionError, ResponseError
 
 from gateway.model.problems import Refused
 from gateway.store.partition import RedisFull
 from gateway.store.upgrade import Upgrading
 from gateway.telemetry import logs
 
+# Inside a script a refusal is a plain ERR, which Redis 7.0 words in the first way, and later ones in the second.
+_REFUSED_IN_SCRIPT = re.compile("The user executing the script can't|ACL failure in script")
 _QUIET_SECONDS = 5
 _last_logged = float("-inf")
 
@@ -29,6 +32,10 @@ def is_for_lack_of_disk(error: Exception) -> bool:
     if isinstance(error, ResponseError):
         return "MISCONF " in str(error)
     return isinstance(error, RedisConnectionError) and private_disk.is_short()
+
+
+def is_for_lack_of_permission(error: Exception) -> bool:
+    return isinstance(error, NoPermissionError) or bool(_REFUSED_IN_SCRIPT.search(str(error)))
 
 
 def log_outage(error: Exception) -> None:
@@ -52,4 +59,6 @@ def unavailable(error: Exception, writing: bool = True) -> Refused:
 
 
 def _cause(error: Exception) -> str | None:
+    if is_for_lack_of_permission(error):
+        return "Redis has an ACL that denies the gateway something"
     return "Redis cannot write to its disk" if is_for_lack_of_disk(error) else None
