@@ -13,7 +13,6 @@ from gateway.common import jsoncodec
 from gateway.kinds.contract import Kind, Outgoing
 from gateway.model.digests import address_digest, id_digest
 from gateway.model.ids import id_time
-from gateway.model.lanes import read_destination
 from gateway.model.parcels import Envelope, Target, decode_envelope
 from gateway.model.statuses import REPORT_CODE
 from gateway.model.tenants import NO_PROFILE, Profile, decode_profile
@@ -109,9 +108,10 @@ class Composer:
         if not self._links.base:
             raise DeliveryError("misconfigured", "this worker has no public_url for the unsubscribe link")
         person = target.person
-        if address := target.address if kind.is_personal else person.get("email") or person.get("phone"):
+        if not kind.is_personal and (address := person.get("email") or person.get("phone")):
             digest = address_digest(address)
+        elif not kind.is_personal and "id" in person:
+            digest = id_digest(person["id"])
         else:
-            place = read_destination(claim.destination).place
-            digest = id_digest(person["id"]) if "id" in person else address_digest(place)
+            digest = kind.own_digest(target.address)
         return await self._links.url(OptOut(claim.tenant, digest, claim.category))

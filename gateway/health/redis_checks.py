@@ -10,17 +10,12 @@ from redis.exceptions import AuthenticationError, OutOfMemoryError, ReadOnlyErro
 from gateway.health.checks import Check
 from gateway.settings import Settings
 from gateway.store import PREFIX, Store
+from gateway.store.acl import least_acl
 from gateway.store.outages import is_for_lack_of_disk, is_for_lack_of_permission, private_disk
 from gateway.store.wire import State
 
 LONGEST_WAIT = 2.0
 NEARLY_FULL = 0.75
-LEAST_ACL = (
-    f"~{PREFIX}* ~rq:* &{PREFIX}* +@read +@write +@transaction +@connection -@dangerous "
-    "+info +time +eval +evalsha +script|load +publish +subscribe"
-)
-# What sending needs of that, and reading the state does not. None of these changes anything.
-_REHEARSAL = (("LPOP", "rq:probe"), ("PUBLISH", f"{PREFIX}wake", ""), ("EVAL", "", 0), ("MULTI",), ("EXEC",))
 
 
 class RedisWatch:
@@ -42,19 +37,10 @@ class RedisWatch:
         try:
             async with asyncio.timeout(LONGEST_WAIT):
                 info, state = await self._store.figures.server(), await self._store.figures.state(providers)
-                await self._rehearse(has_replica=info.get("connected_slaves", 0) > 0)
+                await self._store.acl.rehearse(has_replica=info.get("connected_slaves", 0) > 0)
         except (RedisError, TimeoutError) as error:
             return [Check("redis", "fail", _why_unusable(error))], None
         return list(self._faults(settings, info, state, required)) or [Check("redis", "pass", "Takes writes.")], state
-
-    async def _rehearse(self, has_replica: bool) -> None:
-        """Or an ACL could let us accept, and deny the workers their jobs."""
-        pipeline = self._store.connection.redis.pipeline(transaction=False)
-        for command in (*_REHEARSAL, ("WAIT", 0, 0)) if has_replica else _REHEARSAL:
-            pipeline.execute_command(*command)
-        for reply in await pipeline.execute(raise_on_error=False):
-            if isinstance(reply, RedisError) and is_for_lack_of_permission(reply):
-                raise reply
 
     def _faults(self, settings: Settings, info: dict[str, Any], state: State, required: bool) -> Iterator[Check]:
         has_replica = info.get("connected_slaves", 0) > 0
@@ -96,7 +82,8 @@ def _why_unusable(error: Exception) -> str:
     if isinstance(error, AuthenticationError):
         return "Redis refuses our password. Correct it in redis_url."
     if is_for_lack_of_permission(error):
-        return f"Redis's ACL denies us {_what_is_denied(str(error))}. Give the gateway's user these rules: {LEAST_ACL}"
+        denied = _what_is_denied(str(error))
+        return f"Redis's ACL denies us {denied}. Give the gateway's user these rules: {least_acl(PREFIX)}"
     if is_for_lack_of_disk(error):
         return "Redis cannot write to its disk, which is full or failing. Free some space there, or enlarge it."
     if isinstance(error, OutOfMemoryError):

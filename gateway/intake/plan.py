@@ -155,6 +155,8 @@ class Planner:
                     siblings,
                     due=draft.due,
                 )
+                if spec.category and (own := KINDS[channel].own_digest(address.text)) not in delivery.people:
+                    delivery.people.append(own)
                 draft.add(delivery, number)
 
     def _prove(self, draft: Draft, channel: Channel, address: Address, scope: Scope, pointer: str) -> str:

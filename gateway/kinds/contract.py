@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 from msgspec import Struct
 
 from channels.contract import Attachment, Channel, Mailbox, Message
+from gateway.model.digests import address_digest
 from gateway.model.parcels import Envelope, Target
 from gateway.model.requests import Recipient
 from gateway.model.tenants import Profile
@@ -119,6 +120,10 @@ class Kind(ABC):
     @abstractmethod
     def sought(self, text: str) -> Iterable[str]:
         """The digests of the addresses that a search for this may mean. May raise ValueError if there are none."""
+
+    def own_digest(self, address: str) -> str:
+        """What an opt-out from this very address is filed under."""
+        return address_digest(address)
 
     def country(self, address: str) -> str:
         """Its ISO 3166 code, where an address tells it."""

@@ -12,6 +12,7 @@ from gateway.model.requests import Recipient, WebhookTarget
 from gateway.people.recipients import has_address, read_recipient
 from gateway.store.people import People
 from gateway.store.records import Person
+from gateway.telemetry.outcomes import log_closed
 
 _decode = jsoncodec.decoder(DirectoryEntry).decode
 
@@ -63,6 +64,8 @@ class Directory:
 
     async def delete(self, tenant: str, recipient_id: str, version: int) -> Upserted:
         [(applied, stored)] = await self._people.change(tenant, [(id_digest(recipient_id), Person(version))])
+        if applied:
+            log_closed(await self._people.withdraw(tenant, id_digest(recipient_id)))
         return Upserted(200, recipient_id, applied, stored)
 
 

@@ -18,6 +18,7 @@ from gateway.store.log import Criteria
 from gateway.store.records import Block, Suppressed
 
 Seen = Collection[str] | None  # the tenants whose rows a caller may see; None is all
+UNSUBSCRIBED = "unsubscribed"
 _DIGEST = re.compile(r"[0-9a-f]{24}")
 _CURSOR = re.compile(r"([0-9]{1,19})-(.*)")
 
@@ -35,7 +36,7 @@ class Suppressions:
     async def lift(self, tenant: str, address_or_digest: str, category: str | None, reason: str = "") -> None:
         """Every tenant may have both a block and STOPs. The block goes first, unless `reason` is "stop"."""
         digest = _digest_of(address_or_digest)
-        await self._stored.lift(tenant, digest, category or "", exempt=True, only_stops=reason == "stop")
+        await self._stored.lift(tenant, digest, category or "", reason if tenant == EVERY_TENANT else "")
 
     async def find(self, seen: Seen, address_or_digest: str) -> list[Suppression]:
         digest, rows = _digest_of(address_or_digest), list[Suppression]()
@@ -61,19 +62,23 @@ class Suppressions:
                     return _newest_first(rows, f"{scan}-{holder}")
         return _newest_first(rows, None)
 
-    async def has_opted_out(self, opt_out: OptOut) -> bool:
-        found = await self._stored.find([opt_out.tenant], opt_out.digest)
-        return any(opt_out.category in entry.blocks for entry in found.values())
+    async def why_stopped(self, opt_out: OptOut) -> set[str]:
+        """The reasons for which its category is not sent there, if any."""
+        return {
+            row.reason
+            for row in await self.find([opt_out.tenant], opt_out.digest)
+            if row.category in (None, opt_out.category)
+        }
 
     async def opt_out(self, opt_out: OptOut) -> None:
         # The link holds only a digest; the log knows the address, unless it has been erased.
         records, _ = await self._log.search(Criteria([opt_out.tenant], person=opt_out.digest), 10)
         addresses = (decode_target(record.delivery.target).address for record in records)
         address = next((each for each in addresses if address_digest(each) == opt_out.digest), "")
-        await self._stored.add(opt_out.tenant, opt_out.digest, address, opt_out.category, "unsubscribed")
+        await self._stored.add(opt_out.tenant, opt_out.digest, address, opt_out.category, UNSUBSCRIBED)
 
     async def opt_in(self, opt_out: OptOut) -> None:
-        await self._stored.lift(opt_out.tenant, opt_out.digest, opt_out.category, exempt=False)
+        await self._stored.lift(opt_out.tenant, opt_out.digest, opt_out.category, UNSUBSCRIBED)
 
     async def record_consent(self, consent: Consent, provider: Provider) -> None:
         """STOP and START name no tenant. They are said to a provider's number, and so to all who may send from it."""

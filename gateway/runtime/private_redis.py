@@ -78,11 +78,12 @@ class PrivateRedis:
                 raise UserError(f"The private Redis {ending}")
             time.sleep(0.01)
 
+    def tend(self) -> None:
+        if self._process and self._process.poll() is None:
+            self._rewrites.start_if_due()
+
     def ending(self) -> str | None:
-        if self._process is None:
-            return None
-        if self._process.poll() is None:
-            self._rewrites.start_if_due()  # this is the supervisor's regular look, and it forks, so it has no threads
+        if self._process is None or self._process.poll() is None:
             return None
         lines = self.log_path.read_text(errors="replace").splitlines()
         last_words = " | ".join([line for line in lines if "WARNING" not in line][-3:])  # those are tuning advice

@@ -47,7 +47,7 @@ def serve(live: LiveSettings, apis: int, workers: int, on_started: Callable[[], 
         for child in children:
             supervisor.start(child)
         on_started()
-        supervisor.run(partial(_reload, live, children))
+        supervisor.run(partial(_reload, live, children), redis.tend if redis else lambda: None)
 
 
 def _reload(live: LiveSettings, children: list[Child]) -> None:

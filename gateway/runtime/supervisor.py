@@ -63,9 +63,13 @@ class Supervisor:
         process.start()
         self._watches[process.name] = _Watch(process, time.monotonic())
 
-    def run(self, reload: Callable[[], None]) -> None:
-        """Restart whatever ends, and call `reload` after a SIGHUP, until a signal says stop."""
+    def run(self, reload: Callable[[], None], chore: Callable[[], None]) -> None:
+        """Restart whatever ends, and call `reload` after a SIGHUP, until a signal says stop.
+
+        `chore` is called every few seconds. This process forks, so it can have no threads.
+        """
         while not self._stop_requests:
+            chore()
             if self._reload_wanted:
                 self._reload_wanted = False
                 reload()

@@ -1,6 +1,7 @@
 """Redis holds the truth. Only this package knows its keys."""
 
 from gateway.settings import Settings
+from gateway.store.acl import Acl
 from gateway.store.commit import GroupCommit
 from gateway.store.connection import Connection
 from gateway.store.health import Figures
@@ -29,5 +30,6 @@ class Store:
         self.people = People(partition)
         self.suppressions = StoredSuppressions(partition, self.upgrade)
         self.profiles = Profiles(partition)
+        self.acl = Acl(partition)
         self.figures = Figures(partition)
         self.sessions = StoredSessions(partition)

@@ -1,7 +1,7 @@
 """What is stored about people: the directory, and their erasure."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
 import msgspec
 
@@ -37,18 +37,30 @@ class People:
         """How many deliveries lost their recipient, and those of them that were still open."""
         erased, cancelled = 0, []
         for digest in digests:
-            after = "-"
-            while True:
-                ids = await self._redis.zrangebylex(self._key(f"person:{digest}"), after, "+", 0, ERASED_AT_A_TIME)
-                notifications = list({each.decode().rpartition("-")[0] for each in ids})
+            async for ids in self._deliveries_of(digest):
+                notifications = list({each.rpartition("-")[0] for each in ids})
                 given = {"tenant": tenant, "digests": digests, "notifications": notifications}
                 count, closed = await self._partition.change("erase", given, tuple[int, list[Closed]])
                 erased += count
                 cancelled += closed
-                if len(ids) < ERASED_AT_A_TIME:
-                    break
-                after = f"({ids[-1].decode()}"
         return erased, cancelled
+
+    async def withdraw(self, tenant: str, digest: str) -> list[Closed]:
+        """Cancel what is open for a person."""
+        cancelled = []
+        async for ids in self._deliveries_of(digest):
+            cancelled += await self._partition.change("withdraw", {"tenant": tenant, "deliveries": ids}, list[Closed])
+        return cancelled
+
+    async def _deliveries_of(self, digest: str) -> AsyncIterator[list[str]]:
+        """A few at a time. The last lot may be empty."""
+        after = "-"
+        while True:
+            found = await self._redis.zrangebylex(self._key(f"person:{digest}"), after, "+", 0, ERASED_AT_A_TIME)
+            yield [each.decode() for each in found]
+            if len(found) < ERASED_AT_A_TIME:
+                return
+            after = f"({found[-1].decode()}"
 
     async def signing_key(self) -> bytes:
         """Made once and kept beside the opt-outs, so that unsubscribe links outlive restarts and key changes."""

@@ -19,9 +19,8 @@ class StoredSuppressions:
         given = {"tenant": tenant, "digest": digest, "address": address, "category": category, "reason": reason}
         await self._partition.change("suppress", given, bool)
 
-    async def lift(self, tenant: str, digest: str, category: str, *, exempt: bool, only_stops: bool = False) -> None:
-        """With `exempt`, what holds for every tenant no longer holds for this one. `only_stops` is for `*`."""
-        given = {"tenant": tenant, "digest": digest, "category": category, "exempt": exempt, "only_stops": only_stops}
+    async def lift(self, tenant: str, digest: str, category: str, only_reason: str) -> None:
+        given = {"tenant": tenant, "digest": digest, "category": category, "reason": only_reason}
         await self._partition.change("lift", given, bool)
 
     async def stop(self, provider: str, tenants: Sequence[str], digest: str, address: str) -> None:

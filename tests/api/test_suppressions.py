@@ -3,6 +3,7 @@ from urllib.parse import quote
 import pytest
 
 from tests.api.helpers import (
+    LATER,
     PUBLIC_URL,
     becomes,
     from_twilio,
@@ -10,10 +11,11 @@ from tests.api.helpers import (
     outcome,
     refused,
     soon,
+    statuses,
     unsubscribe_link,
     without_key,
 )
-from tests.support import Reply, auth, new_address
+from tests.support import Reply, auth, eventually, new_address
 from tests.support.web import TWILIO_MESSAGES
 
 
@@ -111,3 +113,43 @@ def test_the_list_is_paged_across_tenants(gateway):
         cursor = page["next"]
     assert made <= seen
     assert refused(gateway.client.get("/suppressions?cursor=x")) == ["/cursor"]
+
+
+@pytest.mark.parametrize("opted_out_first", [False, True])
+def test_a_persons_link_does_not_lift_a_category_that_the_sender_suppressed(gateway, opted_out_first):
+    gateway.notify(to := {"email": new_address()}, code="offer")
+    link = unsubscribe_link(gateway.mail.wait(to["email"]))
+    if opted_out_first:
+        without_key(gateway, "POST", link)
+    gateway.client.put(f"/suppressions/{to['email']}", params={"category": "special offers"})
+    page = without_key(gateway, "POST", link, data={"choice": "subscribe"}).text
+    assert "Only their sender" in page and "<button" not in page
+    assert outcome(gateway, to, code="offer") == ["suppressed"]
+
+
+def test_a_webhooks_link_stops_that_url_and_not_its_host(gateway):
+    gateway.write_template(
+        "news",
+        {
+            "notification.toml": 'channels = ["webhook"]\ncategory = "news"',
+            "webhook.json": '{"link": "{{ unsubscribe_url }}"}',
+        },
+    )
+    alice, bob = ({"webhook": f"{gateway.web.url}/{name}"} for name in ("alice", "bob"))
+    eventually(lambda: gateway.post(alice, code="news").status_code == 202)
+    without_key(gateway, "POST", gateway.web.wait("/alice")[0].json["link"]).raise_for_status()
+    assert [outcome(gateway, to, code="news") for to in (alice, bob)] == [["suppressed"], ["sent"]]
+
+
+def test_deleting_a_recipient_cancels_only_what_is_open_for_them_and_keeps_their_opt_outs(gateway):
+    client, to = gateway.client, {"id": (person := new_address())}
+    entry = {"email": new_address(), "phone": new_phone(), "version": 2, "opt_outs": ["special offers"]}
+    for key in ("shop", "other"):
+        client.put(f"/recipients/{person}", json=entry, headers=auth(key))
+    shared = gateway.notify([to, {"email": new_address()}], code="pin", send_at=LATER)
+    theirs = gateway.notify(to, code="pin", send_at=LATER, headers=auth("other"))
+    assert client.delete(f"/recipients/{person}?version=1").json()["applied"] is False
+    assert statuses(gateway.deliveries(shared)) == ["scheduled"] * 2
+    client.delete(f"/recipients/{person}")
+    assert [statuses(gateway.deliveries(id)) for id in (shared, theirs)] == [["cancelled", "scheduled"], ["scheduled"]]
+    assert outcome(gateway, to | {"email": entry["email"]}, code="offer") == ["suppressed"]

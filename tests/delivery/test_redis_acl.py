@@ -8,9 +8,12 @@ from pathlib import Path
 import pytest
 
 from gateway.health.readiness import check_once
-from gateway.health.redis_checks import LEAST_ACL
 from gateway.settings import LiveSettings
+from gateway.store import PREFIX
+from gateway.store.acl import least_acl
 from tests.support import RedisServer, auth, eventually, new_address
+
+LEAST_ACL = least_acl(PREFIX)
 
 
 def restrict(deployment, rules):

@@ -49,7 +49,7 @@ def test_a_sent_secret_leaves_the_disk_and_the_rest_stays(private, restarted):
 def test_it_is_rewritten_once_and_only_when_due(lone, age, rewrites):
     let_pass(lone.server.folder, age)
     for _ in range(3):
-        assert lone.server.ending() is None
+        lone.server.tend()
     assert lone.client.info("commandstats").get("cmdstat_bgrewriteaof", {"calls": 0})["calls"] == rewrites
 
 

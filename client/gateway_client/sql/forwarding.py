@@ -13,7 +13,7 @@ from gateway_client.sql.claims import Outcome, Row
 from gateway_client.sql.outbox import DELETE, EVENT, NOTIFICATION, UPSERT
 from gateway_client.values import to_json
 
-# A recipient exists before the messages of the same claim name it, and until they have gone.
+# A recipient exists before the messages of the same claim name it, and until they have been accepted.
 _TURN = {UPSERT: 0, NOTIFICATION: 1, EVENT: 1, DELETE: 2}
 
 

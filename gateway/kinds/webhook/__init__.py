@@ -11,7 +11,7 @@ from channels.webhook.chat import chat_body
 from gateway.kinds.contract import Address, Kind, Outgoing, Proof, Source, View
 from gateway.kinds.webhook.bodies import CHAT, JSON, render_chat, render_json
 from gateway.model.callers import EVERY_TENANT
-from gateway.model.digests import address_digest
+from gateway.model.digests import address_digest, digest
 from gateway.model.parcels import Target
 from gateway.model.problems import Refused, checked
 from gateway.model.requests import Recipient
@@ -48,6 +48,10 @@ class WebhookKind(Kind):
 
     def sought(self, text: str) -> Iterable[str]:
         return [address_digest(parse_webhook_url(text)[1] if "://" in text else f"@{text.removeprefix('@')}")]
+
+    def own_digest(self, address: str) -> str:
+        """A URL is sought by its origin, which many receivers may share."""
+        return digest(f"url {address}") if "://" in address else address_digest(f"@{address}")
 
     def view_of(self, target: Target, settings: "Settings") -> View:
         endpoint = settings.endpoints.get(target.address) if target.kind == "endpoint" else None

@@ -248,6 +248,16 @@ function cancel(r, reason)
   end
 end
 
+-- `records` are of one notification, and share its head.
+local function cancel_all(records, reason)
+  for _, r in ipairs(records) do
+    if r.d[D_STATUS] == 'standby' then drop_standby(r) end
+  end
+  for _, r in ipairs(records) do cancel(r, reason) end
+  wind_up(records[1])
+  call('HSET', records[1].key, 'h', pack(records[1].head))
+end
+
 local function purge(notification, head)
   for _, r in ipairs(load_range(notification, head)) do
     if r.d[D_STATUS] == 'standby' then untime_fallback(r) else set_listed(r, false) end

@@ -34,8 +34,10 @@ local function suppress(tenant, digest, address, category, block)
   local entry = load_suppression(tenant, digest) or new.Suppressed({ address = '', blocks = {} })
   if address ~= '' then entry[S_ADDRESS] = address end
   local earlier = entry[S_BLOCKS][category]
-  -- A STOP is lifted by START, so it must not hide a reason that START would not lift.
-  if not earlier or earlier[BLOCK_REASON] == 'stop' then entry[S_BLOCKS][category] = block else earlier[BLOCK_LIFTED_BY] = {} end
+  -- What the person can lift must not hide a reason that they cannot.
+  local before = earlier and earlier[BLOCK_REASON]
+  local gives_way = before == 'stop' or (before == 'unsubscribed' and block[BLOCK_REASON] == 'manual')
+  if not earlier or gives_way then entry[S_BLOCKS][category] = block else earlier[BLOCK_LIFTED_BY] = {} end
   save_suppression(tenant, digest, entry)
 end
 

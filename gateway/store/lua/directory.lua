@@ -23,6 +23,7 @@ for position, change in ipairs(input.changes) do
   local version = given[PERSON_VERSION]
   local applied = version > stored or (version == stored and (deleting or version == 0))
   if applied then
+    if deleting then given[PERSON_OPT_OUTS] = old[PERSON_OPT_OUTS] end -- they hold for what is on its way
     link('SREM', digest, old)
     link('SADD', digest, given)
     call('HSET', P .. 'directory:' .. tenant, digest, pack(given))

@@ -1,10 +1,12 @@
 #!lua flags=allow-oom
 -- uses suppressions
--- Lift a tenant's block. With `input.exempt`, what holds for every tenant then no longer holds for this one.
+-- Lift a tenant's block; with a reason, only one for that reason. Without, what holds for every tenant then no longer
+-- holds for this one.
 local tenant, digest, category = input.tenant, input.digest, input.category
 local own, shared = load_suppression(tenant, digest), load_shared(digest)
 
-if own and own[S_BLOCKS][category] and not (tenant == EVERY_TENANT and input.only_stops) then
+local block = own and own[S_BLOCKS][category]
+if block and (input.reason == '' or block[BLOCK_REASON] == input.reason) then
   own[S_BLOCKS][category] = nil
   save_suppression(tenant, digest, own)
 elseif tenant == EVERY_TENANT and category == '' then
@@ -17,7 +19,7 @@ local function exempt(lifted_by)
   if not holds(lifted_by, tenant) then lifted_by[#lifted_by + 1] = tenant end
 end
 
-if input.exempt and tenant ~= EVERY_TENANT then
+if input.reason == '' and tenant ~= EVERY_TENANT then
   if shared[S_BLOCKS][category] then exempt(shared[S_BLOCKS][category][BLOCK_LIFTED_BY]) end
   for _, stop in ipairs(category == '' and shared[S_STOPS] or {}) do exempt(stop[STOP_LIFTED_BY]) end
   save_suppression(EVERY_TENANT, digest, shared)

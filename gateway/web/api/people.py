@@ -78,7 +78,7 @@ async def get_recipient(request: Request, id: str) -> Response:
 
 @router.delete("/recipients/{id:path}", **describe(Upserted, query=AtVersion))
 async def delete_recipient(request: Request, id: str) -> Response:
-    """Delete a recipient. Only an upsert with a newer version brings it back."""
+    """Delete a recipient, and cancel what is open for that id. Only an upsert with a newer version brings it back."""
     caller, asked = admit_asking(request, CHANGE, AtVersion)
     return reply(await services(request).directory.delete(caller.tenant, id, asked.version))
 
