@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import relay, scale, tenants, throughput
+from benchmarks import relay, scale, tenants, throughput, upgrade
 
 PARTS = {
     "peers": throughput.peers,
@@ -20,6 +20,7 @@ PARTS = {
     "templates": scale.many_templates,
     "idle": scale.idle,
     "relay": relay.run,
+    "upgrade": upgrade.run,
 }
 
 
