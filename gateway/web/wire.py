@@ -1,5 +1,6 @@
 """Bytes in and out: bodies within their limit, JSON replies and problems."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,6 +10,7 @@ from fastapi import Request, Response
 from starlette.types import Receive
 
 from gateway.common import jsoncodec
+from gateway.intake.refusals import bare
 from gateway.model.limits import MAX_BATCH, MAX_REQUEST_BYTES
 from gateway.model.problems import DECODING_ERRORS, Refused, unreadable
 
@@ -43,6 +45,15 @@ async def body_of(request: Request, most: int = MAX_REQUEST_BYTES) -> bytes:
     return await read_body(request.receive, request.headers.get("content-length"), most)
 
 
+async def has_gone(receive: Receive) -> bool:
+    """Whether the caller has hung up. For after the body is read."""
+    try:
+        async with asyncio.timeout(0):
+            return bool((await receive())["type"] == "http.disconnect")
+    except TimeoutError:
+        return False
+
+
 def parse(decoder: msgspec.json.Decoder[T], content: bytes | msgspec.Raw) -> T:
     """A list's length is known only once it is decoded, and millions of items would take a gigabyte."""
     if len(content) > _MOST_VALUES and bytes(content).count(b",") > _MOST_VALUES:
@@ -58,16 +69,20 @@ def parse_batch(decoder: msgspec.json.Decoder[T], content: bytes | msgspec.Raw) 
         raise unreadable(error, shape=decoder.type) from None
 
 
-def parse_each(decoder: msgspec.json.Decoder[T], batch: Items, pointer: str) -> list[T | Refused]:
+def items_of(batch: Items, pointer: str) -> list[msgspec.Raw]:
     items = [item for item in msgspec.structs.astuple(batch) if item is not None]
     if len(items) > MAX_BATCH:
         raise Refused(413, f"there are more than {MAX_BATCH:,}, which is the most in one request", pointer)
+    return items
+
+
+def parse_each(decoder: msgspec.json.Decoder[T], batch: Items, pointer: str) -> list[T | Refused]:
     parsed: list[T | Refused] = []
-    for item in items:
+    for item in items_of(batch, pointer):
         try:
             parsed.append(parse(decoder, item))
         except Refused as refusal:
-            parsed.append(refusal)
+            parsed.append(bare(refusal))
     return parsed
 
 

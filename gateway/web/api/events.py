@@ -1,5 +1,6 @@
 """`POST /events`: CloudEvents 1.0 in its structured, binary and batch modes."""
 
+from functools import partial
 from typing import Annotated, Literal
 from urllib.parse import unquote
 
@@ -11,13 +12,15 @@ from gateway.common import jsoncodec
 from gateway.intake import Submission
 from gateway.model.callers import DEFAULT_TENANT
 from gateway.model.fields import NO_PARAMETERS, Parameters, no_parameters
+from gateway.model.limits import MAX_TRIGGERED_BYTES
 from gateway.model.problems import Fault, Refused, unreadable
 from gateway.model.requests import Acceptance, NotifyRequest
 from gateway.telemetry.tracing import read_traceparent
+from gateway.web.api.batches import check_batch_recipients, parse_in_turns
 from gateway.web.context import admit, services
 from gateway.web.keys import CHANGE
 from gateway.web.openapi import describe
-from gateway.web.wire import Items, body_of, parse, parse_batch, parse_each, reply
+from gateway.web.wire import Items, body_of, has_gone, parse, parse_batch, reply
 
 router = APIRouter(tags=["Sending"])
 STRUCTURED, BATCH = "application/cloudevents+json", "application/cloudevents-batch+json"
@@ -74,14 +77,14 @@ async def publish_events(request: Request) -> Response:
     content_type, body = request.headers.get("content-type", "").lower(), await body_of(request)
     is_batch = content_type.startswith("application/cloudevents-batch")
     if is_batch:
-        events = parse_each(_events, parse_batch(_items, body), "")
+        events = [event async for event in parse_in_turns(partial(parse, _events), parse_batch(_items, body), "")]
     elif content_type.startswith("application/cloudevents"):
         events = [parse(_events, body)]
     else:
         events = [_binary_event(request, body)]
 
     submissions: list[tuple[int, Submission | Refused]] = []
-    unrouted = 0
+    unrouted = triggered_bytes = 0
     for position, event in enumerate(events):
         if isinstance(event, Refused):
             submissions.append((position, event))
@@ -96,16 +99,27 @@ async def publish_events(request: Request) -> Response:
         unrouted += not codes
         parent = read_traceparent(event.traceparent or request.headers.get("traceparent"))
         data = Raw(event.data_base64) if event.data_base64 else event.data
+        triggered_bytes += len(data) * len(codes)
+        if is_batch:
+            _check_size(len(submissions) + len(codes), triggered_bytes)
         for code in codes:
             wanted = NotifyRequest(code, data, tenant=named)
             submissions.append((position, Submission(wanted, parent, (event.source, event.id))))
 
-    results = await gateway.intake.accept_all(caller, [each for _, each in submissions])
+    gone = partial(has_gone, request.receive)
+    results = await gateway.intake.accept_all(caller, [each for _, each in submissions], gone)
     if refusals := [(at, r) for (at, _), r in zip(submissions, results, strict=True) if isinstance(r, Refused)]:
         raise _as_one(refusals, is_batch)
     if unrouted:
         await gateway.store.figures.count("unrouted", unrouted)
     return reply(Triggered([result.id for result in results if isinstance(result, Acceptance)]), 202)
+
+
+def _check_size(notifications: int, triggered_bytes: int) -> None:
+    """All are held until the last is rendered, each with its own copy of the data."""
+    check_batch_recipients(notifications)
+    if triggered_bytes > MAX_TRIGGERED_BYTES:
+        raise Refused(413, f"the data, once for each template, is over {MAX_TRIGGERED_BYTES:,} bytes; send it in parts")
 
 
 def _binary_event(request: Request, body: bytes) -> CloudEvent:

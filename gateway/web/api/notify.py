@@ -1,6 +1,7 @@
 """`POST /notify`, singly and in batches."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from msgspec import Struct
@@ -8,18 +9,19 @@ from starlette.types import Receive, Scope
 
 from gateway.common import jsoncodec
 from gateway.intake import Submission
+from gateway.intake.sizes import count_recipients
 from gateway.model.fields import InTenant, Strict
 from gateway.model.problems import Refused
 from gateway.model.requests import Acceptance, AcceptedDelivery, NotifyRequest
 from gateway.telemetry.tracing import read_traceparent
+from gateway.web.api.batches import check_batch_recipients, parse_in_turns, parse_request
 from gateway.web.context import admit, read_query, services
 from gateway.web.keys import CHANGE
 from gateway.web.openapi import describe, results_of
 from gateway.web.services import Services
-from gateway.web.wire import Items, body_of, parse, parse_batch, parse_each, read_body, reply
+from gateway.web.wire import Items, body_of, has_gone, parse_batch, read_body, reply
 
 router = APIRouter(tags=["Sending"])
-_requests = jsoncodec.decoder(NotifyRequest)
 _EXAMPLE = {"code": "order.shipped", "parameters": {"order": "A-1001"}, "to": {"email": "zoe@example.com"}}
 _HEADERS = {
     "Idempotency-Key": "The same key and request returns the same id and sends once, for at least 24 hours.",
@@ -48,14 +50,15 @@ async def accept_one(gateway: Services, scope: Scope, headers: Mapping[bytes, by
     caller = gateway.keys.admit(headers.get(b"authorization", b""), CHANGE)
     if scope["query_string"]:
         caller, _ = read_query(Request(scope), caller, InTenant)
-    request = parse(_requests, await read_body(receive, headers.get(b"content-length")))
+    request = parse_request(await read_body(receive, headers.get(b"content-length")))
     if key := headers.get(b"idempotency-key"):
         request.idempotency_key = _key_from_header(key, request.idempotency_key)
     parent = read_traceparent(header.decode("latin-1")) if (header := headers.get(b"traceparent")) else None
+    gone = partial(has_gone, receive)
     if gateway.tracer:
         with gateway.tracer.span("accept", parent, code=request.code) as traceparent:
-            return await gateway.intake.accept(caller, Submission(request, traceparent))
-    return await gateway.intake.accept(caller, Submission(request, parent))
+            return await gateway.intake.accept(caller, Submission(request, traceparent), gone)
+    return await gateway.intake.accept(caller, Submission(request, parent), gone)
 
 
 def _key_from_header(header: bytes, in_body: str | None) -> str:
@@ -87,9 +90,20 @@ async def notify_in_batch(request: Request) -> Response:
     caller = admit(request, CHANGE)
     if "idempotency-key" in request.headers:
         raise Refused(422, "a batch takes no Idempotency-Key header: give each notification its idempotency_key")
-    items = parse_each(_requests, parse_batch(_batches, await body_of(request)).notifications, "/notifications")
+    items = await _read_batch(request)
     parent = read_traceparent(request.headers.get("traceparent"))
     submissions = [item if isinstance(item, Refused) else Submission(item, parent) for item in items]
-    results = await services(request).intake.accept_each(caller, submissions)
+    results = await services(request).intake.accept_each(caller, submissions, partial(has_gone, request.receive))
     shown = [r.problem if isinstance(r, Refused) else BatchAcceptance(202, r.id, r.deliveries) for r in results]
     return reply({"results": shown})
+
+
+async def _read_batch(request: Request) -> list[NotifyRequest | Refused]:
+    batch = parse_batch(_batches, await body_of(request)).notifications
+    items, recipients = [], 0
+    async for item in parse_in_turns(parse_request, batch, "/notifications"):
+        items.append(item)
+        if isinstance(item, NotifyRequest):
+            recipients += count_recipients(item)
+            check_batch_recipients(recipients, "/notifications")
+    return items
