@@ -1,6 +1,6 @@
 """The application: its routes, its errors, and a short way round FastAPI for the busiest route."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -12,16 +12,20 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from gateway.common import jsoncodec
+from gateway.model.limits import MAX_REQUEST_BYTES
 from gateway.model.problems import Refused
 from gateway.store.outages import unavailable
 from gateway.web import console, openapi
 from gateway.web.api import deliveries, events, notify, people, templates, tenants
-from gateway.web.keys import refuse_other_sites
+from gateway.web.keys import CHANGE, WATCH, refuse_other_sites
 from gateway.web.public import probes, receipts, unsubscribe
 from gateway.web.services import Services
+from gateway.web.strangers import Strangers
+from gateway.web.uploads import UNCOUNTED_BYTES, Uploads
 from gateway.web.wire import problem_reply
 
 _JSON = (b"content-type", b"application/json")
+_PROBES = ("/healthz", "/readyz")
 
 
 async def _as_problem(request: Request, error: Exception) -> Response:
@@ -71,13 +75,39 @@ class Front:
 
     def __init__(self, gateway: Services) -> None:
         self._gateway, self._app = gateway, full_app(gateway)
+        self._uploads, self._strangers = Uploads(), Strangers()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = dict(scope["headers"])
+    def is_key(self, authorization: bytes) -> bool:
+        return self._key_name(authorization) is not None
+
+    def _key_name(self, authorization: bytes) -> str | None:
+        try:
+            return self._gateway.keys.admit(authorization, CHANGE + WATCH).name
+        except Refused:
+            return None
+
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        headers = dict(reversed(scope["headers"]))  # of two with one name the first counts, as it does in FastAPI
+        if int(headers.get(b"content-length", 0)) > UNCOUNTED_BYTES or b"transfer-encoding" in headers:
+            return self._answer_within_room(scope, headers, receive, send)
+        return self._answer(scope, headers, receive, send)
+
+    async def _answer_within_room(
+        self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send
+    ) -> None:
+        if (key := self._key_name(headers.get(b"authorization", b""))) is None:
+            return await self._answer(scope, headers, receive, send)  # it is counted in the lobby
+        async with self._uploads.metered(key, int(headers.get(b"content-length", 0)), receive) as metered:
+            return await self._answer(scope, headers, metered, send)
+
+    async def _answer(self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send) -> None:
         try:
             if self._gateway.keys.keyless:
                 refuse_other_sites(headers)
             if scope["path"] != "/notify" or scope["method"] != "POST":
+                if scope["path"] not in _PROBES and not self.is_key(headers.get(b"authorization", b"")):
+                    size = MAX_REQUEST_BYTES if b"transfer-encoding" in headers else headers.get(b"content-length", 0)
+                    receive = await self._strangers.paced(int(size), receive)
                 return await self._app(scope, receive, send)
             body = jsoncodec.encode(await notify.accept_one(self._gateway, scope, headers, receive))
         except (Refused, RedisError) as error:

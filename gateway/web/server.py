@@ -4,9 +4,15 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
+
+from gateway.web.app import Front
+from gateway.web.connection import Connection
+from gateway.web.lobby import Lobby
 
 
 class _Server(uvicorn.Server):
@@ -15,12 +21,21 @@ class _Server(uvicorn.Server):
         """The process handles signals; uvicorn would raise them again, and so end with their status."""
         yield
 
+    async def on_tick(self, counter: int) -> bool:
+        if counter % 10 == 0:  # uvicorn ticks ten times a second
+            for connection in list(self.server_state.connections):
+                assert isinstance(connection, Connection)
+                connection.tick()
+        return await super().on_tick(counter)
+
 
 @contextlib.asynccontextmanager
 async def serving(app: ASGIApp, listener: socket.socket, grace: int) -> AsyncIterator[asyncio.Task[None]]:
+    is_key = app.is_key if isinstance(app, Front) else lambda authorization: False
+    protocol: Any = partial(Connection, Lobby(), is_key)
     config = uvicorn.Config(
         app,
-        http="httptools",
+        http=protocol,
         ws="none",
         lifespan="off",
         interface="asgi3",
@@ -28,7 +43,6 @@ async def serving(app: ASGIApp, listener: socket.socket, grace: int) -> AsyncIte
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        timeout_keep_alive=75,  # longer than a load balancer's minute, so that it closes first
         timeout_graceful_shutdown=grace,
     )
     server = _Server(config)
