@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from httptools import HttpParserError, HttpParserUpgrade
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from gateway.model import limits
@@ -59,14 +59,25 @@ class Connection(HttpToolsProtocol):
         self._chunks = 0
         try:
             self.parser.feed_data(piece)
-        except HttpParserUpgrade:
-            pass  # we offer none, so it is answered as it is
+        except HttpParserUpgrade as offer:
+            self._decline_upgrade(piece[offer.args[0] :])
         except HttpParserError:
             self._hang_up(Refused(400, "this is not an HTTP/1.1 request"))
         if self._header_bytes or self._chunks > _MOST_CHUNKS_IN_A_SLICE:
             self._check_slice()
 
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """Java's client offers HTTP/2 by default. The parser then skips the body, so it reads the request again."""
+        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+        if method == b"CONNECT":
+            self._hang_up(Refused(400, "this is not a proxy"))
+        headers = b"".join(b"%b:%b\r\n" % header for header in self.headers if header[0] != b"upgrade")
+        self.parser, self._header_bytes = HttpRequestParser(self), 0
+        self.data_received(b"%b %b HTTP/%b\r\n%b\r\n%b" % (method, self.url, version, headers, rest))
+
     def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         if len(self.headers) > limits.MAX_HEADERS:
             self._check_slice()
         elif len(self.pipeline) >= limits.MAX_PIPELINED:
@@ -90,7 +101,7 @@ class Connection(HttpToolsProtocol):
         HttpToolsProtocol.on_body(self, body)
 
     def on_message_complete(self) -> None:
-        if not self._deaf:
+        if not (self._deaf or self.parser.should_upgrade()):
             self._header_bytes = self._discarded = 0
             self._in_body, self._patience = False, limits.IDLE_SECONDS
             HttpToolsProtocol.on_message_complete(self)

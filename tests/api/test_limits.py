@@ -325,3 +325,21 @@ def test_an_ordinary_keyed_request_asks_redis_nothing_first(api):
     with redis_commands(api) as commands:
         api.client.post("/notify", json=notification(idempotency_key=unique())).raise_for_status()
     assert [each["client_type"] for each in commands if "gw:key:" in each["command"]] == ["lua"]
+
+
+@pytest.mark.parametrize("in_one_piece", [True, False])
+def test_an_offer_of_http2_is_declined_and_the_request_is_served(connect, in_one_piece):
+    offer = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAEAAEAA\r\n"
+    caller = connect()
+    for body in (encoded(), encoded(parameters={"text": "x" * 30_000})):
+        if in_one_piece:
+            caller.sendall(head(len(body), more=offer) + body)
+        else:
+            caller.sendall(head(len(body), more=offer + EXPECT))
+            assert caller.recv(len(CONTINUE)) == CONTINUE
+            caller.sendall(body)
+        assert reply_to(caller).status_code == 202
+
+
+def test_a_tunnel_is_refused(connect):
+    assert "not a proxy" in reply_to(connect(b"CONNECT example.com:443 HTTP/1.1\r\n\r\n")).text
