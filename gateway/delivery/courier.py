@@ -8,6 +8,7 @@ from redis.exceptions import RedisError
 
 from channels.contract import Channel, Message
 from channels.errors import DeliveryError, tidy
+from gateway.delivery.budget import OutOfTime, RenderBudget
 from gateway.delivery.decision import Decision, decide, held_as
 from gateway.delivery.messages import Composer, Content
 from gateway.delivery.redaction import without_secrets
@@ -19,7 +20,7 @@ from gateway.providers.routing import Router
 from gateway.rendering.errors import RenderError
 from gateway.settings import Provider, Settings
 from gateway.store.records import StoredAttempt
-from gateway.store.wire import Claim, Outcome, Verdict
+from gateway.store.wire import UNSTARTED, Claim, Outcome, Verdict
 from gateway.telemetry.outcomes import log_outcome
 from gateway.telemetry.tracing import Tracer
 
@@ -34,6 +35,7 @@ class Courier:
         self._default = settings.channels[channel]
         self._router, self._routes = Router(self._default), Routes(settings.public_url)
         self.rules = self._router.rules
+        self.budget = RenderBudget()
         self.stopping = False
 
     def warm_up(self) -> None:
@@ -67,9 +69,11 @@ class Courier:
                 claim.id, lease, "queued", [], claim.failures, move_to=destination_key(provider.key, destination.place)
             )
         try:
-            message = await self._composer.compose(self._kind, claim, target, content, traceparent)
+            message = await self._composer.compose(self._kind, claim, target, content, traceparent, self.budget)
+        except OutOfTime:
+            return Outcome(claim.id, lease, UNSTARTED, [], claim.failures)
         except RedisError:
-            return _put_back(claim, lease)
+            return Outcome(claim.id, lease, UNSTARTED, [], claim.failures, delay_ms=1000)
         except Exception as error:
             return self._failed_here(provider, claim, lease, _not_composed(error), traceparent)
         outcome = await self._send(provider, claim, lease, message, content)
@@ -155,10 +159,6 @@ def _failed(
         suppress=error.suppress or "",
         held=held_as(error, claim.standing),
     )
-
-
-def _put_back(claim: Claim, lease: str) -> Outcome:
-    return Outcome(claim.id, lease, "queued", [], claim.failures, delay_ms=1000)
 
 
 def _not_composed(error: Exception) -> DeliveryError:

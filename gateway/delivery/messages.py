@@ -1,6 +1,7 @@
 """Render a claimed delivery, with the template version and the tenant's profile that accepted it."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, TypeVar
 
@@ -10,6 +11,7 @@ from msgspec import Struct
 from channels.contract import Attachment, Message
 from channels.errors import DeliveryError
 from gateway.common import jsoncodec
+from gateway.delivery.budget import RenderBudget
 from gateway.kinds.contract import Kind, Outgoing
 from gateway.model.digests import address_digest, id_digest
 from gateway.model.ids import id_time
@@ -86,7 +88,7 @@ class Composer:
         return Template.from_bundle(await self._lanes.blob(version))
 
     async def compose(
-        self, kind: Kind, claim: Claim, target: Target, content: Content, traceparent: str | None
+        self, kind: Kind, claim: Claim, target: Target, content: Content, traceparent: str | None, budget: RenderBudget
     ) -> Message:
         link = await self._link(kind, claim, target) if claim.category else None
         envelope, profile = content.envelope, content.profile
@@ -99,7 +101,12 @@ class Composer:
         template = await self._templates.get(claim.template) if claim.template else REPORT
         files = await self._attachments(envelope) if envelope.files and kind.has_envelope else ()
         outgoing = Outgoing(claim.id, target, claim.secrets, claim.due / 1000, envelope, files, profile, traceparent)
-        return kind.message(template, scope, outgoing, self._settings)
+        budget.require()
+        began = time.perf_counter()
+        try:
+            return kind.message(template, scope, outgoing, self._settings)
+        finally:
+            budget.spend(time.perf_counter() - began)
 
     async def _attachments(self, envelope: Envelope) -> list[Attachment]:
         return [Attachment(f.filename, f.content_type, await self._files.get(f.blob)) for f in envelope.files]

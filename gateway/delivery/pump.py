@@ -20,7 +20,6 @@ from gateway.store.wire import LEASE_SECONDS, Claim, Exchange, Exchanged, Outcom
 from gateway.telemetry.outcomes import log_closed
 
 RENEW_EVERY = LEASE_SECONDS / 4
-CLAIMED_AT_A_TIME = 256
 # With this many in flight to one provider, many of its destinations are stalling. Each then gets one slot, so that
 # the rest still get theirs.
 CROWDED, MOST_IN_FLIGHT = 1024, 4096
@@ -134,7 +133,7 @@ class Pump:
             outcomes,
             list(self._in_flight) if renewing else [],
             lease,
-            min(self._most_in_flight - in_flight, CLAIMED_AT_A_TIME) if claiming else 0,
+            min(self._most_in_flight - in_flight, self._couriers[-1].budget.claims) if claiming else 0,
             self._busy,
             self.providers if in_flight < CROWDED else self._limits_in_a_crowd(),
             self._retention,
@@ -147,6 +146,7 @@ class Pump:
         if renewing:
             self._renew_at = asked + RENEW_EVERY
         log_closed(exchanged.closed)
+        self._couriers[-1].budget.refill()
         # If we froze while waiting for the reply, another worker may hold these by now.
         if exchanged.claims and time.monotonic() - asked < LEASE_SECONDS - RENEW_EVERY:
             self._claimed_at = asked

@@ -51,6 +51,7 @@ _CONSTANTS: dict[str, object] = {
     "DEFAULT_PROVIDER": DEFAULT_PROVIDER,
     "REPORT_CODE": REPORT_CODE,
     "STALE_PROFILE": wire.STALE_PROFILE,
+    "UNSTARTED": wire.UNSTARTED,
     "PAUSE_COUNTS_FOR_MS": 60_000,  # after its end: a destination that gets no more probes is no longer shown as paused
     "TROUBLE_COUNTS_FOR_MS": 600_000,
 }

@@ -10,6 +10,7 @@ from gateway.model.lanes import read_destination
 from gateway.store.records import Head, StoredAttempt, StoredDelivery
 
 LEASE_SECONDS = 15
+UNSTARTED = "unstarted"  # an outcome's status, for a claim that goes back as it was
 DELIVERY_TIME_BUCKETS_MS = (10, 50, 250, 1000, 5000, 30_000, 300_000, 3_600_000)
 STALE_PROFILE = "stale"
 # What an attempt says of its account: it answered; it answered with an error, at a place that an operator named;

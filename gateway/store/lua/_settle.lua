@@ -30,6 +30,12 @@ local function retry(r, status, reason, due, held)
   save(r)
 end
 
+local function put_back(r, delay)
+  if r.d[D_STOP] then return close_unsent(r, 'cancelled', 'Cancelled on request.') end
+  put_in_lane(r, delay > 0 and now + delay or math.min(r.d[D_DUE], now))
+  save(r)
+end
+
 local function settle(outcome)
   local r = load(outcome[O_ID])
   if not r or r.d[D_LEASE] ~= outcome[O_LEASE] then return end
@@ -50,6 +56,7 @@ local function settle(outcome)
     if is_up_to_date and not d[D_STOP] then return move(r, outcome[O_MOVE_TO], now) end
     return retry(r, d[D_STATUS], OUT_OF_DATE, now + 2000, '')
   end
+  if status == UNSTARTED then return put_back(r, outcome[O_DELAY_MS]) end
   if OPEN[status] then return retry(r, status, reason, now + outcome[O_DELAY_MS], outcome[O_HELD]) end
   close(r, status, reason)
   if outcome[O_REFERENCE] ~= '' then await_receipts(r, outcome[O_REFERENCE]) end
