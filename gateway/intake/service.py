@@ -37,7 +37,7 @@ from gateway.store.outages import unavailable
 from gateway.store.partition import RedisFull
 from gateway.store.wire import STALE_PROFILE, NewNotification
 from gateway.telemetry import logs
-from gateway.templating import Library, Template
+from gateway.templating import Library, Template, is_own_fault
 
 Result = Acceptance | Refused
 HasGone = Callable[[], Awaitable[bool]]  # whether the caller has hung up
@@ -230,6 +230,8 @@ class Intake:
                 recipients = await self._directory.complete(tenant.id, recipients, isinstance(request.to, list))
             return await self._planner.plan(submission, tenant, caller.report_to, template, parameters, recipients)
         except RenderError as error:
+            if is_own_fault(template, error):
+                raise Refused(503, f"the template {template.code} is broken: {error.cause}", "/code") from None
             raise Refused(422, error.cause, error.pointer) from None
 
     def _template(self, code: str, tenant: str) -> Template:

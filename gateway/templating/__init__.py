@@ -3,7 +3,7 @@
 from gateway.templating.catalogue import Catalogue, load
 from gateway.templating.folder import SAMPLES, read_folder, with_edits
 from gateway.templating.library import Library
-from gateway.templating.previews import Preview, preview, preview_files
+from gateway.templating.previews import Preview, is_own_fault, preview, preview_files
 from gateway.templating.template import Template
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Library",
     "Preview",
     "Template",
+    "is_own_fault",
     "load",
     "preview",
     "preview_files",

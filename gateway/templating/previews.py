@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from gateway.kinds import KINDS
 from gateway.kinds.contract import Rendered
@@ -20,6 +21,7 @@ EXAMPLE_RECIPIENT = {"id": "u1", "email": "sam@example.com", "name": "Sam Rivera
 _EXAMPLE_UNSUBSCRIBE_URL = "https://example.com/unsubscribe"
 EXAMPLE_TENANT = "default"
 _EXAMPLE_TIME = 1_896_082_200
+_failing_lines: WeakKeyDictionary[Template, set[tuple[str, int]]] = WeakKeyDictionary()
 
 
 @dataclass(slots=True)
@@ -50,6 +52,20 @@ def rests_on_a_guess(template: Template, error: RenderError) -> bool:
         not declared.get(name, {}).keys() & {"examples", "default"} and (name in declared or not declared)
         for name in error.involves
     )
+
+
+def is_own_fault(template: Template, error: RenderError) -> bool:
+    """Whether its own examples fail at the same line, so that a caller's parameters are not to blame."""
+    if not error.problem:
+        return False
+    if template not in _failing_lines:
+        _failing_lines[template] = {
+            (each.problem.path, each.problem.line)
+            for locale in template.bodies
+            for each in preview(template, recipient={"locale": locale}).errors
+            if each.problem and not rests_on_a_guess(template, each)
+        }
+    return (error.problem.path, error.problem.line) in _failing_lines[template]
 
 
 def preview(

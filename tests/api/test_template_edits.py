@@ -5,6 +5,16 @@ import pytest
 from tests.api.helpers import mail_only, refused, template
 from tests.support import eventually, new_address
 
+COUNT = '[parameters]\ncount = { type = "integer", examples = [2] }'
+FAILING = {
+    "misspelt": (COUNT, "{{ cuont }}", {"count": 1}, 503),
+    "misused": (COUNT, "{{ count.total }}", {"count": 1}, 503),
+    "undeclared": ("", "{{ recipient.nmae }}", {}, 503),
+    "zero": (COUNT, "{{ 1 / count }}", {"count": 0}, 422),
+    "zero.first": (COUNT, "{{ 1 / count }}\n{{ cuont }}", {"count": 0}, 422),
+    "guessed": ("", "{{ cart.total }}", {"cart": {}}, 422),
+}
+
 
 @pytest.fixture(scope="module")
 def edited(module_deployment):
@@ -15,6 +25,8 @@ def edited(module_deployment):
     for code in ("changed", "removed", "steady"):
         gateway.write_template(code, mail_only(text="First"))
     gateway.write_template("broken", mail_only('topics = ["a.v1"]', "{% if %}"))
+    for code, (spec, text, _, _) in FAILING.items():
+        gateway.write_template(code, mail_only(spec, text))
     gateway.start_api()
     return gateway
 
@@ -27,6 +39,14 @@ def test_a_broken_template_is_our_fault_so_that_callers_try_again(edited):
     assert refused(edited.post({"email": new_address()}, code="broken"), 503) == ["/code"]
     headers = {"ce-specversion": "1.0", "ce-id": "1", "ce-source": "/shop", "ce-type": "a.v1"}
     refused(edited.client.post("/events", headers=headers), 503)
+
+
+@pytest.mark.parametrize("code", FAILING)
+def test_a_failure_to_render_is_the_callers_only_if_the_examples_get_past_that_line(edited, code):
+    _, _, parameters, status = FAILING[code]
+    reply = edited.post({"email": new_address()}, code=code, parameters=parameters)
+    refused(reply, status)
+    assert f"{code}/email.txt:1" in reply.text
 
 
 def test_a_notification_keeps_its_version_and_its_key_across_an_edit_or_a_removal(edited):
