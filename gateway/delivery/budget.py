@@ -1,4 +1,4 @@
-"""Rendering holds the event loop, so a channel does only so much of it between two exchanges, which renew its leases."""
+"""Rendering holds the event loop, so only so much is done between two exchanges, which renew the leases."""
 
 MOST_CLAIMS = 256
 _MOST_SECONDS = 0.25
