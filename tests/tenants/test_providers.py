@@ -149,6 +149,16 @@ def test_a_backlog_leaves_a_paused_provider_when_a_new_one_takes_it(deployment, 
     eventually(lambda: len(own_mail.mails) == 100)
 
 
+def test_what_waited_for_a_failing_provider_is_due_at_the_new_one(deployment, own_mail):
+    deployment.settings["email"]["retry_delays"] = [600]
+    deployment.start().mail.stop()
+    waiting = deployment.notify({"email": new_address()})
+    eventually(lambda: deployment.deliveries(waiting)[0]["status"] == "retrying")
+    deployment.settings["email"]["providers"] = {"own": own_mail.settings | {"tenants": ["shop"]}}
+    deployment.reload()
+    assert deployment.settled(waiting)[0]["status"] == "sent" and len(own_mail.mails) == 1
+
+
 @pytest.mark.parametrize(("old", "new"), [(["other"], ["other", "shop"]), (["shop"], ["other"])])
 def test_during_a_roll_out_mail_waits_rather_than_go_by_the_old_conditions(deployment, own_mail, old, new):
     deployment.settings["email"]["providers"] = {"own": own_mail.settings | {"tenants": old}}

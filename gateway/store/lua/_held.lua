@@ -8,8 +8,9 @@ local function hold(r, may_probe)
   call('ZADD', held_key(r.d[D_DESTINATION]), may_probe and NOW or '+inf', r.id)
 end
 
+-- Returns whether it was held.
 local function unhold(r)
-  if r.d[D_FAULTED] > 0 then call('ZREM', held_key(r.d[D_DESTINATION]), r.id) end
+  return r.d[D_FAULTED] > 0 and call('ZREM', held_key(r.d[D_DESTINATION]), r.id) == 1
 end
 
 -- Makes the first of them due, as of when they failed, up to the score `last`. Returns how many.
