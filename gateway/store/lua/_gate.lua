@@ -40,10 +40,7 @@ end
 
 -- It would take the turn of a probe that says more. A recovery, or its own turn as a probe, brings it back sooner.
 local function held_by_breaker(r)
-  local destination = r.d[D_DESTINATION]
-  if r.d[D_FAULTED] == 0 or not is_paused(destination) then return end
-  local score = call('ZSCORE', held_key(destination), r.id)
-  if score and score ~= 'inf' then return 'wait', now + HELD_FOR end
+  if is_paused(r.d[D_DESTINATION]) and waits_only_for_destination(r) then return 'wait', now + HELD_FOR end
 end
 
 local RULES = { lapsed_lease, cancelled, expired, suppressed, opted_out, held_by_breaker }

@@ -8,9 +8,14 @@ local function hold(r, may_probe)
   call('ZADD', held_key(r.d[D_DESTINATION]), may_probe and NOW or '+inf', r.id)
 end
 
--- Returns whether it was held.
+-- One that may have arrived also waits for a receipt.
+local function waits_only_for_destination(r)
+  local score = r.d[D_FAULTED] > 0 and call('ZSCORE', held_key(r.d[D_DESTINATION]), r.id)
+  return score and score ~= 'inf'
+end
+
 local function unhold(r)
-  return r.d[D_FAULTED] > 0 and call('ZREM', held_key(r.d[D_DESTINATION]), r.id) == 1
+  if r.d[D_FAULTED] > 0 then call('ZREM', held_key(r.d[D_DESTINATION]), r.id) end
 end
 
 -- Makes the first of them due, as of when they failed, up to the score `last`. Returns how many.

@@ -96,7 +96,8 @@ end
 local function move(r, destination, due)
   if r.d[D_LEASE] ~= '' then note_lapse(r) end
   call('ZREM', lane_of(r), r.id)
-  if unhold(r) then due = math.min(due, now) end -- it waited only for the one that it leaves
+  if waits_only_for_destination(r) then due = math.min(due, now) end
+  unhold(r)
   set_listed(r, false)
   tally(r, -1)
   r.d[D_DESTINATION], r.d[D_FAULTED] = destination, 0
