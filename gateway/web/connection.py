@@ -19,6 +19,21 @@ _MOST_CHUNKS_IN_A_SLICE = 32
 _HEADER_COST, _REQUEST_COST, _UNREAD_REPLY_COST = 128, 4096, 256 * 1024
 
 
+class _OneWrite:
+    """Holds a 202's head until its body comes. Written apart, they cost two system calls and wake the caller twice."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self.close, self.is_closing = transport.close, transport.is_closing
+        self._write, self._head = transport.write, b""
+
+    def write(self, data: bytes) -> None:
+        if data.startswith(STATUS_LINE[202]):
+            self._head = data
+        else:
+            self._write(self._head + data)
+            self._head = b""
+
+
 class Connection(HttpToolsProtocol):
     def __init__(self, lobby: Lobby, is_key: Callable[[bytes], bool], **options: Any) -> None:
         super().__init__(**options)
@@ -30,6 +45,7 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._one_write: Any = _OneWrite(transport)
         self._lobby.hold(self, 0)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -84,6 +100,8 @@ class Connection(HttpToolsProtocol):
             self._hang_up()  # HTTP has the caller repeat those that were not answered
         if not self._deaf:
             HttpToolsProtocol.on_headers_complete(self)
+            if self.url == b"/notify":
+                self.cycle.transport = self._one_write
             self._header_bytes, self._in_body, self._patience = 0, True, limits.STALL_SECONDS
 
     def on_body(self, body: bytes) -> None:
