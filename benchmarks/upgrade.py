@@ -1,6 +1,6 @@
 """Opening a backlog that the last release left. RELEASED_COMMAND names that release's `gateway`."""
 
-import json
+import asyncio
 import os
 import time
 
@@ -26,17 +26,14 @@ async def run(options):
         await stage.listening()
         await stage.post_in_batches(range(count))
         old.kill()
-        before, waits = _megabytes(stage), []
+        before = _megabytes(stage)
         stage.gateway("api")
         await stage.listening()
         began = time.perf_counter()
         with client_of(stage) as client:
-            while client.get("/deliveries").status_code == 503:
-                request, posted = json.loads(stage.body(count + len(waits))), time.perf_counter()
-                client.post("/notify", json=request).raise_for_status()
-                waits.append(1000 * (time.perf_counter() - posted))
+            while client.get("/deliveries").status_code == 503:  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
         took = time.perf_counter() - began
         print(f"{count:,} queued mails: {took:.1f} s ({count / took:,.0f}/s)")
         print(f"  Redis: from {before:.0f} to {_megabytes(stage):.0f} MB")
-        print(f"  POST /notify meanwhile: at most {max(waits, default=0):.0f} ms of {len(waits)}")
-        await drain(stage, count + len(waits))
+        await drain(stage, count)
