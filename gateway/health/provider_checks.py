@@ -112,8 +112,7 @@ async def login_checks(settings: Settings) -> list[Check]:
         except DeliveryError as error:
             return Check(f"{route.table}.login", "fail", f"Correct [{route.table}]: {error.words}")
 
-    providers = [each for channel in settings.channels.values() for each in channel.all_providers]
-    real = [route for each in providers for route in routes.of(each) if route.name not in NULL_ADAPTERS]
+    real = [route for each in settings.all_providers for route in routes.of(each) if route.name not in NULL_ADAPTERS]
     try:
         return await asyncio.gather(*map(log_in, real))
     finally:

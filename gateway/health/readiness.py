@@ -105,9 +105,8 @@ class Inspector:
             yield Check("endpoints", "warn", f"{code} is refused until you add [webhook.endpoints.{name}].")
         if named := [each for channel in self._settings.channels.values() for each in channel.providers.values()]:
             known = {*catalogue.templates, *catalogue.broken}
-            categories = {each.spec.category for each in catalogue.with_own_spec if each.spec.category}
             for provider in named:
-                yield from condition_checks(provider, known, categories)
+                yield from condition_checks(provider, known, catalogue.categories)
 
 
 async def check_once(live: LiveSettings, connect: bool) -> list[Check]:

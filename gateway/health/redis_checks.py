@@ -33,7 +33,7 @@ class RedisWatch:
         return await asyncio.shield(self._asking)
 
     async def _look(self, settings: Settings, required: bool) -> tuple[list[Check], State | None]:
-        providers = [each.key for channel in settings.channels.values() for each in channel.all_providers]
+        providers = [each.key for each in settings.all_providers]
         try:
             async with asyncio.timeout(LONGEST_WAIT):
                 info, state = await self._store.figures.server(), await self._store.figures.state(providers)

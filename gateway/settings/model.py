@@ -101,6 +101,10 @@ class Settings(Access):
     endpoints: dict[str, Endpoint] = {}
     dev: bool = False  # set by `gateway dev` alone
 
+    @property
+    def all_providers(self) -> list[Provider]:
+        return [each for channel in self.channels.values() for each in channel.all_providers]
+
     def blocked_providers(self, used: Iterable[Channel] = CHANNELS) -> list[Provider]:
         """Those that must deliver and have a null adapter."""
         required = self.required_channels(used)

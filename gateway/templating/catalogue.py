@@ -70,6 +70,10 @@ class Catalogue:
     def channels(self) -> frozenset[Channel]:
         return frozenset(channel for template in self.with_own_spec for channel in template.spec.used_channels)
 
+    @cached_property
+    def categories(self) -> set[str]:
+        return {template.spec.category for template in self.with_own_spec if template.spec.category}
+
     @property
     def problems(self) -> list[TemplateProblem]:
         """Why templates are left out, and why the variants that were built so far are broken."""

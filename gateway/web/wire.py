@@ -10,7 +10,6 @@ from fastapi import Request, Response
 from starlette.types import Receive
 
 from gateway.common import jsoncodec
-from gateway.intake.refusals import bare
 from gateway.model.limits import MAX_BATCH, MAX_REQUEST_BYTES
 from gateway.model.problems import DECODING_ERRORS, Refused, unreadable
 
@@ -74,16 +73,6 @@ def items_of(batch: Items, pointer: str) -> list[msgspec.Raw]:
     if len(items) > MAX_BATCH:
         raise Refused(413, f"there are more than {MAX_BATCH:,}, which is the most in one request", pointer)
     return items
-
-
-def parse_each(decoder: msgspec.json.Decoder[T], batch: Items, pointer: str) -> list[T | Refused]:
-    parsed: list[T | Refused] = []
-    for item in items_of(batch, pointer):
-        try:
-            parsed.append(parse(decoder, item))
-        except Refused as refusal:
-            parsed.append(bare(refusal))
-    return parsed
 
 
 async def json_body(request: Request, shape: type[T]) -> T:

@@ -10,6 +10,7 @@ from gateway.common import jsoncodec
 from gateway.model.problems import Refused
 from gateway.model.requests import NotifyRequest
 from gateway.web import wire
+from gateway.web.api.batches import parse_in_turns, parse_request
 from tests.api.helpers import LATER, new_phone, outcome, refused, search, statuses, text_to, unique
 from tests.support import KEYS, auth, new_address
 
@@ -208,13 +209,13 @@ def test_an_unknown_route_or_method_is_a_problem_too(gateway):
     refused(gateway.client.get("/notify"), 405)
 
 
-def test_a_list_of_millions_is_refused_without_being_built(gateway):
+async def test_a_list_of_millions_is_refused_without_being_built(gateway):
     many = b"[" + b"{}," * 5_000_000 + b"{}]"
     batch, single = b'{"notifications":%s}' % many, b'{"code":"mail","to":%s}' % many
     tracemalloc.start()
     try:
         with pytest.raises(Refused, match="more than 1,000"):
-            wire.parse_each(jsoncodec.decoder(NotifyRequest), wire.parse_batch(jsoncodec.decoder(wire.Items), many), "")
+            await anext(parse_in_turns(parse_request, wire.parse_batch(jsoncodec.decoder(wire.Items), many), ""))
         with pytest.raises(Refused, match="values"):
             wire.parse(jsoncodec.decoder(NotifyRequest), single)
         assert tracemalloc.get_traced_memory()[1] < 1_000_000

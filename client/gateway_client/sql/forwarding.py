@@ -95,10 +95,14 @@ def _each_outcome(rows: Sequence[Row], results: list[Any], taken: int) -> list[O
 
 def _row_error(status: int, problem: Mapping[str, Any], retry_after: float = 0) -> GatewayError:
     error = error_from(status, problem, retry_after)
+    return _as_keys_fault(error) or error
+
+
+def _as_keys_fault(error: GatewayError) -> Unauthorized | None:
+    """A batch of events gives 422 for a forbidden tenant. The key is what needs fixing, so the row is held."""
     if isinstance(error, Rejected) and "/tenant" in error.errors:
-        # A batch of events gives 422 for a forbidden tenant. The key is what needs fixing, so the row is held.
-        return Unauthorized(str(error), status=status, errors=error.errors)
-    return error
+        return Unauthorized(str(error), status=error.status, errors=error.errors)
+    return None
 
 
 def _narrow(batch: list[Row], error: GatewayError) -> tuple[list[Outcome], list[list[Row]]]:
@@ -106,8 +110,8 @@ def _narrow(batch: list[Row], error: GatewayError) -> tuple[list[Outcome], list[
     if blamed := _named_in(error, len(batch)):
         others = [row for index, row in enumerate(batch) if index not in blamed]
         return [Outcome([batch[index]], cause) for index, cause in blamed.items()], [others] if others else []
-    if isinstance(error, Rejected) and "/tenant" in error.errors:
-        return [Outcome(batch, Unauthorized(str(error), status=error.status, errors=error.errors))], []
+    if unauthorized := _as_keys_fault(error):
+        return [Outcome(batch, unauthorized)], []
     if isinstance(error, Rejected) and len(batch) > 1:
         # Such as a proxy whose size limit is below the gateway's.
         return [], [batch[: len(batch) // 2], batch[len(batch) // 2 :]]

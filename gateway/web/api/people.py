@@ -1,5 +1,6 @@
 """The recipient directory, suppressions and erasure."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
@@ -11,10 +12,11 @@ from gateway.model.fields import InTenant, Name, Strict
 from gateway.model.people import DirectoryEntry, Erased, ErasureRequest, SuppressionPage, Upserted
 from gateway.model.problems import Refused
 from gateway.people import erasure
+from gateway.web.api.batches import parse_in_turns
 from gateway.web.context import admit, admit_asking, key_of, services
 from gateway.web.keys import CHANGE, LOOK
 from gateway.web.openapi import describe, results_of
-from gateway.web.wire import Items, body_of, json_body, parse_batch, parse_each, query, reply
+from gateway.web.wire import Items, body_of, json_body, parse, parse_batch, query, reply
 
 router = APIRouter(tags=["People"])
 _PERSON = {"email": "zoe@example.com", "name": "Zoë", "version": 3}
@@ -52,7 +54,8 @@ _entries = jsoncodec.decoder(_UnreadEntries)
 async def put_recipients(request: Request) -> Response:
     """Create or replace up to 1,000 recipients, each by itself."""
     tenant, items = admit(request, CHANGE).tenant, parse_batch(_entries, await body_of(request)).recipients
-    entries = parse_each(jsoncodec.decoder(DirectoryEntry), items, "/recipients")
+    read = partial(parse, jsoncodec.decoder(DirectoryEntry))
+    entries = [entry async for entry in parse_in_turns(read, items, "/recipients")]
     results = await services(request).directory.upsert(tenant, entries)
     return reply({"results": [each.problem if isinstance(each, Refused) else each for each in results]})
 

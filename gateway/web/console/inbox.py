@@ -21,6 +21,5 @@ async def show(visit: Visit) -> Response:
     if "id" in query and not opened:
         record = (await gateway.history.records(visit.caller, query["id"]))[0]
         opened = shown(record), (await as_sent(gateway, [record]))[0]
-    providers = [each for channel in gateway.settings.channels.values() for each in channel.all_providers]
-    capturing = [each.table for each in providers if each.accounts[0].adapter == "capture"]
+    capturing = [each.table for each in gateway.settings.all_providers if each.accounts[0].adapter == "capture"]
     return visit.page("inbox", listed=listed, opened=opened, older=older, stamp=stamp, capturing=capturing)

@@ -52,4 +52,4 @@ async def lift(visit: Visit) -> Response:
 
 
 def _categories(visit: Visit) -> list[str]:
-    return sorted({each.spec.category for each in visit.gateway.library.current.with_own_spec if each.spec.category})
+    return sorted(visit.gateway.library.current.categories)
