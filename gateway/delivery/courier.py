@@ -20,7 +20,7 @@ from gateway.providers.routing import Router
 from gateway.rendering.errors import RenderError
 from gateway.settings import Provider, Settings
 from gateway.store.records import StoredAttempt
-from gateway.store.wire import UNSTARTED, Claim, Outcome, Verdict
+from gateway.store.wire.exchanging import UNSTARTED, Claim, Outcome, Verdict
 from gateway.telemetry.outcomes import log_outcome
 from gateway.telemetry.tracing import Tracer
 

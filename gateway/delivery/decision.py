@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from channels.errors import DeliveryError
-from gateway.store.wire import Held, Standing
+from gateway.store.wire.exchanging import Held, Standing
 
 JITTER = 0.2
 LONGEST_RETRY_AFTER = 86400.0

@@ -22,7 +22,7 @@ from gateway.people.links import Links, OptOut
 from gateway.rendering.body import Scope
 from gateway.settings import Settings
 from gateway.store import Store
-from gateway.store.wire import Claim
+from gateway.store.wire.exchanging import Claim
 from gateway.templating import Template
 
 T = TypeVar("T")

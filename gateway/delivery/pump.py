@@ -16,7 +16,7 @@ from gateway.settings import Settings
 from gateway.store.lanes import Lanes
 from gateway.store.outages import log_outage
 from gateway.store.records import StoredAttempt
-from gateway.store.wire import LEASE_SECONDS, Claim, Exchange, Exchanged, Outcome, ProviderLimits
+from gateway.store.wire.exchanging import LEASE_SECONDS, Claim, Exchange, Exchanged, Outcome, ProviderLimits
 from gateway.telemetry.outcomes import log_closed
 
 RENEW_EVERY = LEASE_SECONDS / 4

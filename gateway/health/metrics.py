@@ -12,7 +12,8 @@ from channels.contract import CHANNELS
 from gateway.health.provider_checks import failing, removed_endpoints
 from gateway.health.readiness import Findings
 from gateway.model.lanes import read_destination
-from gateway.store.wire import DELIVERY_TIME_BUCKETS_MS, State
+from gateway.store.wire.exchanging import DELIVERY_TIME_BUCKETS_MS
+from gateway.store.wire.reading import State
 
 # By the first part of a name in Redis's counts: the metric, its help and its labels.
 _COUNTERS = {

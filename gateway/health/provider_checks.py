@@ -11,7 +11,7 @@ from gateway.health.checks import Check
 from gateway.model.lanes import DEFAULT_PROVIDER, Destination, read_destination
 from gateway.providers.adapters import Route, Routes
 from gateway.settings import Provider, Settings
-from gateway.store.wire import State
+from gateway.store.wire.reading import State
 
 OLD_BACKLOG_SECONDS = 300
 _LOGINS_AT_ONCE = 20

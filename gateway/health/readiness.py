@@ -10,7 +10,7 @@ from gateway.health.provider_checks import adapter_check, backlog_checks, condit
 from gateway.health.redis_checks import RedisWatch
 from gateway.settings import LiveSettings, Provider, Settings
 from gateway.store import Store
-from gateway.store.wire import State
+from gateway.store.wire.reading import State
 from gateway.templating import Catalogue, Library
 
 

@@ -12,7 +12,7 @@ from gateway.settings import Settings
 from gateway.store import PREFIX, Store
 from gateway.store.acl import least_acl
 from gateway.store.outages import is_for_lack_of_disk, is_for_lack_of_permission, private_disk
-from gateway.store.wire import State
+from gateway.store.wire.reading import State
 
 LONGEST_WAIT = 2.0
 NEARLY_FULL = 0.75

@@ -11,7 +11,7 @@ from gateway.model.fields import milliseconds
 from gateway.model.problems import Refused
 from gateway.store import Store
 from gateway.store.log import Criteria
-from gateway.store.wire import Record
+from gateway.store.wire.reading import Record
 from gateway.telemetry.outcomes import log_closed
 
 _REPLAYED_AT_A_TIME = 500

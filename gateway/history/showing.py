@@ -8,7 +8,7 @@ from gateway.model.ids import id_time
 from gateway.model.lanes import read_destination
 from gateway.model.parcels import decode_target
 from gateway.model.statuses import Status
-from gateway.store.wire import Record
+from gateway.store.wire.reading import Record
 
 # Not the provider's words: they were about another delivery, perhaps another tenant's.
 _PAUSES = {

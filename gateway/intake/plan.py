@@ -28,7 +28,7 @@ from gateway.providers.routing import Router
 from gateway.rendering.body import Scope
 from gateway.settings import Settings
 from gateway.store.records import FORMAT, STORED_PRIORITY, Head, Secrets, StoredDelivery
-from gateway.store.wire import NewNotification
+from gateway.store.wire.accepting import NewNotification
 from gateway.templating import Template
 
 _LONGEST_STRETCH = 0.005  # seconds of rendering, after which other requests get their turn

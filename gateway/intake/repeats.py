@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from gateway.model.problems import Refused
 from gateway.store.records import FORMAT, Head, Secrets
-from gateway.store.wire import NewNotification
+from gateway.store.wire.accepting import NewNotification
 
 _MOST_REMEMBERED = 10_000
 _NO_SUCH_PROFILE = "-"

@@ -35,7 +35,7 @@ from gateway.store import Store
 from gateway.store.commit import GROUP_BYTES, weight
 from gateway.store.outages import unavailable
 from gateway.store.partition import RedisFull
-from gateway.store.wire import STALE_PROFILE, NewNotification
+from gateway.store.wire.accepting import STALE_PROFILE, NewNotification
 from gateway.telemetry import logs
 from gateway.templating import Library, Template, is_own_fault
 

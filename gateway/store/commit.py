@@ -6,7 +6,7 @@ from collections import deque
 from msgspec import Struct
 
 from gateway.store.partition import DurableWriter, Partition, RedisFull
-from gateway.store.wire import NewNotification, Stored
+from gateway.store.wire.accepting import NewNotification, Stored
 
 KEY_SECONDS = 25 * 3600
 # Bounds on a group, so that no script holds Redis for long.

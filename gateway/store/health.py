@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gateway.store.partition import Partition
-from gateway.store.wire import State
+from gateway.store.wire.reading import State
 
 
 class Figures:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from channels.contract import CHANNELS
 from gateway.store.partition import DurableWriter, Partition
-from gateway.store.wire import Closed, Exchange, Exchanged, Outlook
+from gateway.store.wire.exchanging import Closed, Exchange, Exchanged, Outlook
 
 PING_SECONDS = 5
 # A little under a day, so that the sweep that erases them is not late.

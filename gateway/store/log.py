@@ -8,7 +8,8 @@ from channels.contract import Receipt
 from gateway.model.ids import id_bound
 from gateway.store.partition import Partition
 from gateway.store.upgrade import Upgrade
-from gateway.store.wire import Closed, Record
+from gateway.store.wire.exchanging import Closed
+from gateway.store.wire.reading import Record
 
 
 class Criteria(Struct, omit_defaults=True):

@@ -7,7 +7,7 @@ import msgspec
 
 from gateway.store.partition import Partition, RedisFull
 from gateway.store.records import Person
-from gateway.store.wire import Closed
+from gateway.store.wire.exchanging import Closed
 
 ERASED_AT_A_TIME = 50
 

@@ -73,6 +73,7 @@ class StoredDelivery(Struct, array_like=True, gc=False):
     is_fallback: bool = False  # and has started
     faulted: int = 0  # when it last failed in a way that looked like its destination's fault
     is_heavy: bool = False  # has more than HEAVY_BYTES attached
+    changed: int = 0  # when its status last did; 0 while it has the one that it was accepted with
 
 
 class Person(Struct, array_like=True):

@@ -1,7 +1,8 @@
 """The Lua scripts, put together from their parts, with the stored layouts filled in from the Structs.
 
 In a script, `D_STATUS` is the position of a StoredDelivery's `status`, and `new.Head({ code = x })` is a Head as an
-array, with the defaults for what it leaves out. Both are replaced here, so they cost nothing when it runs.
+array, with the defaults for what it leaves out. Both are replaced here, so they cost nothing when it runs. So is a
+number or a text that has a name in capitals beside those Structs.
 """
 
 import json
@@ -16,8 +17,10 @@ from channels.contract import CHANNELS
 from gateway.model.callers import EVERY_TENANT
 from gateway.model.lanes import DEFAULT_PROVIDER
 from gateway.model.statuses import OPEN, REPORT_CODE
-from gateway.store import records, wire
+from gateway.store import records
+from gateway.store.wire import accepting, exchanging, reading
 
+_LAYOUTS = {name: each for module in (records, accepting, exchanging, reading) for name, each in vars(module).items()}
 _PREFIXES: dict[str, type[Struct]] = {
     "H": records.Head,
     "D": records.StoredDelivery,
@@ -29,10 +32,10 @@ _PREFIXES: dict[str, type[Struct]] = {
     "HEALTH": records.DestinationHealth,
     "ACCOUNT": records.AccountHealth,
     "SIGNATURE": records.Signature,
-    "N": wire.NewNotification,
-    "C": wire.Claim,
-    "O": wire.Outcome,
-    "L": wire.ProviderLimits,
+    "N": accepting.NewNotification,
+    "C": exchanging.Claim,
+    "O": exchanging.Outcome,
+    "L": exchanging.ProviderLimits,
 }
 _CONSTANTS: dict[str, object] = {
     **{
@@ -41,8 +44,7 @@ _CONSTANTS: dict[str, object] = {
         for position, name in enumerate(struct.__struct_fields__, 1)
     },
     **{f"SECRETS_{each.name}": each.value for each in records.Secrets},
-    "FORMAT": records.FORMAT,
-    "HEAVY_BYTES": records.HEAVY_BYTES,
+    **{name: each for name, each in _LAYOUTS.items() if name.isupper() and isinstance(each, int | float | str)},
     "OPEN_STATUSES": dict.fromkeys(sorted(OPEN), True),
     "PRIORITIES": list(records.STORED_PRIORITY.values()),
     "NORMAL_PRIORITY": records.STORED_PRIORITY["normal"],
@@ -50,8 +52,6 @@ _CONSTANTS: dict[str, object] = {
     "EVERY_TENANT": EVERY_TENANT,
     "DEFAULT_PROVIDER": DEFAULT_PROVIDER,
     "REPORT_CODE": REPORT_CODE,
-    "STALE_PROFILE": wire.STALE_PROFILE,
-    "UNSTARTED": wire.UNSTARTED,
     "PAUSE_COUNTS_FOR_MS": 60_000,  # after its end: a destination that gets no more probes is no longer shown as paused
     "TROUBLE_COUNTS_FOR_MS": 600_000,
 }
@@ -75,7 +75,7 @@ def source(name: str) -> str:
 def _array(call: re.Match[str]) -> str:
     _, *words = _FIELD.split(call[2])
     given = dict(zip(words[::2], words[1::2], strict=True))
-    fields = msgspec.structs.fields(getattr(records, call[1], None) or getattr(wire, call[1]))
+    fields = msgspec.structs.fields(_LAYOUTS[call[1]])
     items = [given.pop(field.name, None) or _default(field) for field in fields]
     if given:
         raise LookupError(f"a {call[1]} has no {min(given)}")

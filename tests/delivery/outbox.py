@@ -12,7 +12,8 @@ from gateway.model.lanes import read_destination
 from gateway.settings import Settings
 from gateway.store import PREFIX, Store
 from gateway.store.records import Head, Secrets, StoredAttempt, StoredDelivery
-from gateway.store.wire import Exchange, NewNotification, Outcome, ProviderLimits
+from gateway.store.wire.accepting import NewNotification
+from gateway.store.wire.exchanging import Exchange, Outcome, ProviderLimits
 
 # What may stay once every notification has gone: totals, and keys that expire by themselves.
 LASTING = ("counts", "hour:", "key:", "health:", "paused:", "troubled", "beat", "delivering", "rate:", "format")

@@ -10,7 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from gateway.store import lanes
 from gateway.store.records import Head, Secrets, StoredDelivery
-from gateway.store.wire import Outcome
+from gateway.store.wire.exchanging import Outcome
 from tests.delivery.outbox import PROVIDERS, notification, now, outcome
 from tests.support.deployment import OPEN
 

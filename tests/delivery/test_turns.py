@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway.store.log import Criteria
-from gateway.store.wire import ProviderLimits
+from gateway.store.wire.exchanging import ProviderLimits
 from tests.delivery.outbox import Outbox, notification, now, outcome
 
 

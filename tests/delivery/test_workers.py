@@ -3,7 +3,7 @@
 import os
 import time
 
-from gateway.store.wire import LEASE_SECONDS
+from gateway.store.wire.exchanging import LEASE_SECONDS
 from tests.delivery.watching import attempts, log_lines, send_mails
 from tests.support import Reply, eventually, new_address
 

@@ -46,7 +46,7 @@ local function set_status(r, status, reason)
   if r.d[D_STATUS] == status then return end
   if r.d[D_STATUS] == 'standby' then list_under_people(r) else set_listed(r, false) end
   tally(r, -1)
-  r.d[D_STATUS] = status
+  r.d[D_STATUS], r.d[D_CHANGED] = status, now
   tally(r, 1)
   set_listed(r, true)
 end

@@ -1,4 +1,5 @@
 -- Receipts come late, twice and out of order; a status only moves forward.
+local MOST_EARLY_RECEIPTS = 10
 
 local function apply_receipt(r, status, detail, suppression)
   if is_erased(r) then detail = '' end
@@ -10,4 +11,11 @@ local function apply_receipt(r, status, detail, suppression)
   -- The receipt of an attempt that we gave up on cannot make a dead letter any deader.
   if status == 'bounced' and not (OPEN[current] or current == 'sent' or current == 'delivered') then return end
   close_unsent(r, status, status == 'bounced' and detail or '')
+end
+
+local function await_receipts(r, reference)
+  call('SET', P .. 'reference:' .. reference, r.id, 'EX', input.retention)
+  for _, early in ipairs(call('LPOP', P .. 'early:' .. reference, MOST_EARLY_RECEIPTS) or {}) do
+    apply_receipt(r, unpack(unpack_(early)))
+  end
 end

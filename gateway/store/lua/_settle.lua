@@ -1,5 +1,4 @@
 -- Recording what a worker made of a claim.
-local MOST_EARLY_RECEIPTS = 10
 local OUT_OF_DATE = 'It waits for a worker with the newest settings: one with older ones would choose another provider.'
 
 local took = {} -- how many were sent within each bucket's time
@@ -9,13 +8,6 @@ local function time_to_deliver(milliseconds)
   while input.buckets[bucket] and milliseconds > input.buckets[bucket] do bucket = bucket + 1 end
   add(took, bucket, 1)
   add(counts, 'took_ms|' .. input.channel, milliseconds)
-end
-
-local function await_receipts(r, reference)
-  call('SET', P .. 'reference:' .. reference, r.id, 'EX', input.retention)
-  for _, early in ipairs(call('LPOP', P .. 'early:' .. reference, MOST_EARLY_RECEIPTS) or {}) do
-    apply_receipt(r, unpack(unpack_(early)))
-  end
 end
 
 local function retry(r, status, reason, due, held)

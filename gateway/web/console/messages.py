@@ -17,7 +17,7 @@ from gateway.model.parcels import Envelope, decode_target
 from gateway.rendering.body import Scope
 from gateway.rendering.errors import RenderError
 from gateway.rendering.values import MASK
-from gateway.store.wire import Record
+from gateway.store.wire.reading import Record
 from gateway.templating import Template
 from gateway.web.console.visit import Visit, counted
 from gateway.web.services import Services

@@ -1,4 +1,4 @@
-"""What the scripts are given and give back. As in `records.py`, Lua's positions are taken from here."""
+"""Between a worker and the scripts that settle and claim."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -6,13 +6,11 @@ from typing import Literal
 from msgspec import Struct
 
 from channels.contract import Channel
-from gateway.model.lanes import read_destination
-from gateway.store.records import Head, StoredAttempt, StoredDelivery
+from gateway.store.records import StoredAttempt
 
 LEASE_SECONDS = 15
 UNSTARTED = "unstarted"  # an outcome's status, for a claim that goes back as it was
 DELIVERY_TIME_BUCKETS_MS = (10, 50, 250, 1000, 5000, 30_000, 300_000, 3_600_000)
-STALE_PROFILE = "stale"
 # What an attempt says of its account: it answered; it answered with an error, at a place that an operator named;
 # it would have failed any message; it refuses our credentials or settings. "" if it was not tried.
 Verdict = Literal["up", "erring", "down", "misconfigured", ""]
@@ -21,22 +19,6 @@ Verdict = Literal["up", "erring", "down", "misconfigured", ""]
 Standing = Literal["", "probe", "outlived"]
 # Whether a retry comes early when its destination recovers; and may be sent before that, to find out.
 Held = Literal["", "until recovery", "as a probe"]
-
-
-class NewNotification(Struct, array_like=True, gc=False):
-    id: str
-    key: str  # digest of the idempotency key
-    fingerprint: str
-    head: Head
-    deliveries: list[StoredDelivery]
-    fields: list[str]  # the rest of its hash, as names and values
-
-
-class Stored(Struct, array_like=True):
-    full: bool = False
-    missing_blobs: list[str] = []
-    holders: list[str] = []
-    replicas: int = -1
 
 
 class Claim(Struct, array_like=True, gc=False):
@@ -118,40 +100,3 @@ class Exchanged(Struct, array_like=True, gc=False):
 class Outlook(Struct, array_like=True):
     waits_ms: list[tuple[Channel, int]]
     memory_share: float
-
-
-class Record(Struct, array_like=True):
-    id: str
-    head: Head
-    delivery: StoredDelivery
-    due: int  # when it is next tried; 0 if that is not known
-    paused_by: Verdict
-
-
-class Backlog(Struct, array_like=True):
-    workers: int
-    backlog: int
-    oldest_seconds: float
-    open_breakers: int
-
-
-class Trouble(Struct, array_like=True, frozen=True, order=True):
-    """An account that fails whatever we send."""
-
-    destination: str
-    account: int  # 0 is the provider's own, and 1 its failover
-    misconfigured: bool
-
-
-class State(Struct, array_like=True):
-    providers: dict[str, Backlog]  # by key: those that were asked about, and any other with a backlog
-    workers: dict[Channel, int]
-    troubles: list[Trouble]
-    out_of_step: list[Channel]  # once for each live process whose conditions for it are not those loaded last
-    awaited: list[str]  # the keys of the destinations that an operator named and that have a backlog
-    memory_share: float
-
-    def of_channel(self, channel: Channel) -> Backlog:
-        each = [found for key, found in self.providers.items() if read_destination(key).channel == channel]
-        oldest = max(found.oldest_seconds for found in each)
-        return Backlog(self.workers[channel], sum(f.backlog for f in each), oldest, sum(f.open_breakers for f in each))
