@@ -107,7 +107,7 @@ class AwsClient:
 def refusal(reply: Reply, code: str, words: str) -> DeliveryError:
     """Classify the errors that all AWS services have. Several of them come with status 400."""
     if code in _THROTTLED:
-        return DeliveryError("transient", words, provider_fault=True, retry_after=reply.retry_after)
+        return DeliveryError("transient", words, provider_fault=True, retry_after=reply.retry_after, overloaded=True)
     if code in _BAD_CREDENTIALS:
         return DeliveryError("misconfigured", words)
     return reply.provider_error(words)

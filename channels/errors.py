@@ -19,6 +19,7 @@ class DeliveryError(Exception):
         provider_fault: bool = False,
         retry_after: float | None = None,
         suppress: SuppressionReason | None = None,
+        overloaded: bool = False,
     ) -> None:
         super().__init__(words)
         self.kind: Kind = kind
@@ -27,6 +28,14 @@ class DeliveryError(Exception):
         self.provider_fault = provider_fault or kind == "misconfigured"
         self.retry_after = retry_after
         self.suppress: SuppressionReason | None = suppress
+        self.overloaded = overloaded  # it said that we send too much at once, or too fast
+
+
+class NoRoom(DeliveryError):
+    """The provider is taking other messages of ours, and no more at once. This one goes back without an attempt."""
+
+    def __init__(self, words: str) -> None:
+        super().__init__("transient", words, provider_fault=True, overloaded=True)
 
 
 class Unverified(Exception):

@@ -9,9 +9,9 @@ from channels.contract import Accepted, Email, Limits
 from channels.email.mime import Mail, compose
 from channels.email.smtp_connection import Connection, NegativeReply
 from channels.email.smtp_pool import Pool
-from channels.email.smtp_replies import Parties, blames_own_sender, classify, is_worn_out
+from channels.email.smtp_replies import Parties, blames_own_sender, classify, is_over_connection_limit, is_worn_out
 from channels.email.smtp_settings import DNS_NAME, SmtpSettings
-from channels.errors import DeliveryError, timed_out
+from channels.errors import DeliveryError, NoRoom, timed_out
 
 _QUEUE_ID = re.compile(rb"(?:queued as|\bid=|^250 Ok(?= \w+-)) ?([\w.@-]{1,100})")
 
@@ -27,7 +27,7 @@ class Smtp:
         self._return_path = parse_mailbox(settings.return_path).address if settings.return_path else None
         domain = self._sender.address.rpartition("@")[2]
         self._login = Login(settings, settings.ehlo_name or _full_host_name() or domain)
-        self._pool = Pool(self._login.connect, limits.concurrency)
+        self._pool = Pool(self._login.connect, limits)
         self._signer = None
         if settings.dkim_key_file and settings.dkim_selector:
             from channels.email.dkim import Signer
@@ -75,12 +75,17 @@ class Smtp:
             verdict = await connection.send(sender, recipient, mail.as_bytes(b".\r\n"), international)
         except NegativeReply as refusal:
             parties = Parties(mail.sender, mail.sender == self._sender.address, self._return_path, recipient)
-            if is_worn_out(refusal):
+            error = classify(refusal, parties)
+            if is_over_connection_limit(refusal):
+                connection.quit()
+                if self._pool.is_connected:
+                    raise NoRoom(error.words) from None
+            elif is_worn_out(refusal):
                 connection.quit()
                 # Trying a refused sender on each pooled connection would close them all, under everyone's mail.
                 if connection.used and not blames_own_sender(refusal, parties):
                     return None
-            raise classify(refusal, parties) from None
+            raise error from None
         except BaseException:
             connection.abort()  # a reply is still on its way
             raise

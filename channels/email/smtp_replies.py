@@ -36,6 +36,11 @@ def is_worn_out(refusal: NegativeReply) -> bool:
     return refusal.code in (0, 421) or refusal.stage == "MAIL" or (refusal.stage == "RCPT" and refusal.code == 452)
 
 
+def is_over_connection_limit(refusal: NegativeReply) -> bool:
+    """Microsoft 365 lets any number connect, and refuses the mail of a mailbox's fourth."""
+    return refusal.code == 432 and _enhanced_code(refusal) == "4.3.2"
+
+
 def blames_own_sender(refusal: NegativeReply, parties: Parties) -> bool:
     """Whether the reply itself points at a sender that this mail brought, whatever its code would otherwise mean."""
     if parties.is_default_sender:
@@ -64,6 +69,8 @@ def classify(refusal: NegativeReply, parties: Parties) -> DeliveryError:
         return sender_refused(words, is_default_sender=False)
     if code in _LOGIN_CODES or _RELAY_WORDS.search(text):
         return DeliveryError("misconfigured", words)
+    if code == 421 or is_over_connection_limit(refusal):
+        return DeliveryError("transient", words, provider_fault=True, overloaded=True)
     if code < 500 or enhanced in _TOO_MANY_RECIPIENTS:
         return DeliveryError("transient", words, provider_fault=code in _SERVER_CODES or stage == "MAIL")
     if is_over_size:

@@ -51,7 +51,9 @@ class Reply:
     def provider_error(self, words: str) -> DeliveryError:
         """Classify a provider's refusal by its status alone."""
         if self.status in (408, 429) or self.status >= 500:
-            return DeliveryError("transient", words, provider_fault=True, retry_after=self.retry_after)
+            return DeliveryError(
+                "transient", words, provider_fault=True, retry_after=self.retry_after, overloaded=self.status == 429
+            )
         if self.status in (400, 413, 422):
             return DeliveryError("permanent", words)
         return DeliveryError("misconfigured", words)

@@ -21,6 +21,7 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("3", "6", "7", "12", "22", "29", "33"), "permanent"),  # this text, or this number
     **dict.fromkeys(("2", "4", "8", "9", "11", "14", "23", "32"), "misconfigured"),  # account, credit
 }
+_OVERLOADED = ("1", "10")
 _BAD_SENDER = "15"
 _MAX_CALLBACK_LENGTH = 100
 
@@ -74,7 +75,8 @@ class Vonage:
             raise DeliveryError("uncertain", f"{len(parts) - len(refused)} of {len(parts)} parts were taken; {words}")
         if status == _BAD_SENDER:
             raise sender_refused(words, sender == self._settings.sender)
-        raise DeliveryError(_KINDS.get(status, "transient"), words, provider_fault=_KINDS.get(status) == "transient")
+        kind, is_theirs = _KINDS.get(status, "transient"), _KINDS.get(status) == "transient"
+        raise DeliveryError(kind, words, provider_fault=is_theirs, overloaded=status in _OVERLOADED)
 
     async def check(self) -> str:
         url = f"{self._settings.base_url}/account/get-balance"

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import PlainValidator
 
 from channels.contract import Accepted, Limits, Webhook
-from channels.errors import DeliveryError, tidy
+from channels.errors import DeliveryError, Kind, tidy
 from channels.outbound import http_client
 from channels.outbound.guard import Network
 from channels.outbound.reply import Reply
@@ -98,7 +98,8 @@ def _confirmed(url: str) -> str:
 def _refusal(reply: Reply, url: str) -> DeliveryError:
     said = "redirects are not followed" if 300 <= reply.status < 400 else reply.text
     words = f"HTTP {reply.status}: {tidy(said, _private_parts(url))}".removesuffix(": ")
-    return DeliveryError("permanent" if reply.status == 410 else "transient", words, retry_after=reply.retry_after)
+    kind: Kind = "permanent" if reply.status == 410 else "transient"
+    return DeliveryError(kind, words, retry_after=reply.retry_after, overloaded=reply.status == 429 or reply.ok)
 
 
 def _private_parts(url: str) -> list[str]:

@@ -7,7 +7,7 @@ import time
 from redis.exceptions import RedisError
 
 from channels.contract import Channel, Message
-from channels.errors import DeliveryError, tidy
+from channels.errors import DeliveryError, NoRoom, tidy
 from gateway.delivery.budget import OutOfTime, RenderBudget
 from gateway.delivery.decision import Decision, decide, held_as
 from gateway.delivery.messages import Composer, Content
@@ -77,9 +77,9 @@ class Courier:
         except Exception as error:
             return self._failed_here(provider, claim, lease, _not_composed(error), traceparent)
         outcome = await self._send(provider, claim, lease, message, content)
-        log_outcome(
-            outcome.status, claim.id, claim.code, self._kind.name, outcome.attempts[-1].kind or None, traceparent
-        )
+        if outcome.attempts:
+            failure = outcome.attempts[-1].kind or None
+            log_outcome(outcome.status, claim.id, claim.code, self._kind.name, failure, traceparent)
         return outcome
 
     def _failed_here(
@@ -93,7 +93,8 @@ class Courier:
     async def _send(self, provider: Provider, claim: Claim, lease: str, message: Message, content: Content) -> Outcome:
         routes = self._routes.of(provider)
         ordered = routes[::-1] if claim.failover_first else routes
-        attempts, errors = [], []
+        attempts: list[StoredAttempt] = []
+        errors: list[DeliveryError] = []
         verdicts: list[Verdict] = [""] * len(routes)
         for route in ordered:
             at = int(time.time() * 1000)
@@ -101,13 +102,17 @@ class Courier:
                 accepted = await route.send(message)
             except Exception as raised:
                 error = _classified(route, raised)
+                if isinstance(error, NoRoom) and not attempts:
+                    return Outcome(claim.id, lease, UNSTARTED, [], claim.failures, overloaded=True)
             else:
                 verdicts[route.position] = "up"
                 provider_id, awaits = accepted.provider_id or "", accepted.receipt_expected
                 provider_id = provider_id if provider_id.isascii() else tidy(provider_id)
                 attempts.append(StoredAttempt(at, route.name, "", "", provider_id))
                 reference = route.references + provider_id if awaits and provider_id else ""
-                return Outcome(claim.id, lease, accepted.status, attempts, claim.failures, verdicts, reference, awaits)
+                sent = Outcome(claim.id, lease, accepted.status, attempts, claim.failures, verdicts, reference, awaits)
+                sent.overloaded = bool(errors) and errors[0].overloaded
+                return sent
             verdicts[route.position] = _verdict(claim, error)
             errors.append(error)
             attempts.append(
@@ -122,6 +127,7 @@ class Courier:
         outcome = _failed(claim, lease, attempts, error, decision)
         # What fails while others succeed says nothing about the destination.
         outcome.verdicts = () if claim.standing == "outlived" and error.provider_fault else verdicts
+        outcome.overloaded = errors[0].overloaded
         return outcome
 
 
@@ -142,7 +148,8 @@ def _verdict(claim: Claim, error: DeliveryError) -> Verdict:
 
 def _decide(provider: Provider, claim: Claim, error: DeliveryError, can_fail_over: bool) -> Decision:
     age = time.time() - claim.due / 1000
-    return decide(error, claim.failures, provider.retry_delays, can_fail_over, age, random.random(), claim.standing)
+    delays, chance = provider.retry_delays, random.random()
+    return decide(error, claim.failures, delays, can_fail_over, age, chance, claim.standing, claim.attempts)
 
 
 def _failed(

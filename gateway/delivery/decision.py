@@ -10,6 +10,7 @@ from gateway.store.wire.exchanging import Held, Standing
 JITTER = 0.2
 LONGEST_RETRY_AFTER = 86400.0
 SHORTEST_HOLD, LONGEST_HOLD = 2.0, 300.0
+FREE_OVERLOADS = 5  # "too many at once" costs no retry, among a delivery's first so many attempts
 
 
 @dataclass(slots=True, frozen=True)
@@ -26,8 +27,9 @@ def decide(
     age: float,
     chance: float,
     standing: Standing = "",
+    attempts: int = 0,
 ) -> Decision:
-    """`failures` counts the retries used so far, `age` is in seconds, and `chance` lies between 0 and 1."""
+    """`failures` and `attempts` count its retries and attempts so far, `age` is in seconds, and `chance` is 0 to 1."""
     if error.kind == "permanent":
         return Decision("fail")
     # After an uncertain attempt the first provider may have the message, and a second cannot tell that it is a repeat.
@@ -42,9 +44,10 @@ def decide(
             "hold",
             max(min(max(age / 10, SHORTEST_HOLD), LONGEST_HOLD), asked if error.kind == "transient" else 0) * stretch,
         )
-    if failures >= len(retry_delays):
-        return Decision("fail")
-    return Decision("retry", max(retry_delays[failures], asked) * stretch)
+    delay = max(retry_delays[failures] if failures < len(retry_delays) else SHORTEST_HOLD, asked) * stretch
+    if error.overloaded and attempts < FREE_OVERLOADS:
+        return Decision("hold", delay)
+    return Decision("retry", delay) if failures < len(retry_delays) else Decision("fail")
 
 
 def held_as(error: DeliveryError, standing: Standing) -> Held:

@@ -5,24 +5,30 @@ import itertools
 import time
 from collections import Counter
 
-import msgspec
 from redis.exceptions import RedisError
 
 from channels.contract import Channel
 from gateway.delivery.courier import Courier
 from gateway.delivery.messages import Content
+from gateway.delivery.slots import PATIENCE_SECONDS, Send, SendSlots
 from gateway.model.lanes import provider_of
 from gateway.settings import Settings
 from gateway.store.lanes import Lanes
 from gateway.store.outages import log_outage
 from gateway.store.records import StoredAttempt
-from gateway.store.wire.exchanging import LEASE_SECONDS, Claim, Exchange, Exchanged, Outcome, ProviderLimits
+from gateway.store.wire.exchanging import (
+    LEASE_SECONDS,
+    SILENCE_SECONDS,
+    Claim,
+    Exchange,
+    Exchanged,
+    Outcome,
+    ProviderLimits,
+)
 from gateway.telemetry.outcomes import log_closed
 
 RENEW_EVERY = LEASE_SECONDS / 4
-# With this many in flight to one provider, many of its destinations are stalling. Each then gets one slot, so that
-# the rest still get theirs.
-CROWDED, MOST_IN_FLIGHT = 1024, 4096
+_MOST_AT_A_TIME = 400  # outcomes, renewals or stalls in one exchange, so that it does not hold Redis for long
 
 
 class Pump:
@@ -32,15 +38,16 @@ class Pump:
         self.providers: dict[str, ProviderLimits] = {}  # those that it delivers, by key
         self._couriers: list[Courier] = []  # the last is in service; any others are finishing their sends
         self._retiring: set[asyncio.Task[None]] = set()
-        self._retention = self._most_in_flight = 0
-        self._leases = (f"{worker}{number}" for number in itertools.count())
-        self._in_flight: dict[tuple[str, str], asyncio.Task[None]] = {}  # by delivery and lease
-        self._busy: dict[str, dict[str, int]] = {}  # by provider and destination
+        self._retention = 0
+        self._leases = (f"{worker} {number}" for number in itertools.count())
+        self._in_flight: dict[Send, asyncio.Task[None]] = {}
+        self._renewed: dict[Send, float] = {}  # when each was last, the longest ago first
+        self._slots = SendSlots()
         self._heavy: Counter[str] = Counter()  # by provider
         self._finished: list[Outcome] = []
         self._woken = asyncio.Event()
         self._shifts = 0
-        self._renew_at = self._claimed_at = 0.0
+        self._claimed_at = 0.0
         self._stopping = False
 
     @property
@@ -52,13 +59,13 @@ class Pump:
         blocked = {provider.key for provider in settings.blocked_providers()}
         self.providers = {
             each.key: ProviderLimits(
-                each.concurrency, each.rate or 0, len(each.accounts), round(sum(each.retry_delays) * 1000)
+                each.concurrency or 0, each.rate or 0, len(each.accounts), round(sum(each.retry_delays) * 1000)
             )
             for each in settings.channels[self.channel].all_providers
             if each.key not in blocked
         }
         self._retention = settings.retention
-        self._most_in_flight = MOST_IN_FLIGHT + sum(each.concurrency for each in self.providers.values())
+        self._slots.ceilings = {key: limits.concurrency for key, limits in self.providers.items()}
         if self._couriers:
             self._retiring.add(
                 task := asyncio.create_task(self._retire(self._couriers[-1], set(self._in_flight.values())))
@@ -109,7 +116,7 @@ class Pump:
                 continue
             if self._stopping and not self._in_flight:
                 continue
-            if not self._woken.is_set():
+            if wait and not self._woken.is_set():
                 timer = loop.call_later(wait, self._woken.set)
                 await self._woken.wait()
                 timer.cancel()
@@ -122,79 +129,78 @@ class Pump:
 
     async def _exchange(self) -> float:
         """Returns how long to wait for the next, if nothing wakes it."""
-        in_flight = len(self._in_flight)
         claiming = self.on_shift and not self._stopping
-        renewing = time.monotonic() >= self._renew_at
-        if not (claiming or self._finished or in_flight):
+        if not (claiming or self._finished or self._in_flight):
             return LEASE_SECONDS
-        outcomes, lease = self._finished.copy(), next(self._leases)
+        asked, slots, courier = time.monotonic(), self._slots, self._couriers[-1]
+        offer, outcomes, lease = slots.offer(asked), self._finished[:_MOST_AT_A_TIME], next(self._leases)
+        renewals = self._due_for_renewal(asked)
+        news = dict(itertools.islice(slots.news.items(), _MOST_AT_A_TIME))
         exchange = Exchange(
             self.channel,
             outcomes,
-            list(self._in_flight) if renewing else [],
+            [(send.lane, send.id) for send in renewals],
             lease,
-            min(self._most_in_flight - in_flight, self._couriers[-1].budget.claims) if claiming else 0,
-            self._busy,
-            self.providers if in_flight < CROWDED else self._limits_in_a_crowd(),
+            min(slots.room, courier.budget.claims) if claiming else 0,
+            offer,
+            self.providers,
             self._retention,
-            self._couriers[-1].rules,
+            courier.rules,
             self._heavy,
+            {send.lane: True for send in renewals if send.lane in slots.closed_lanes} | news,
         )
-        asked = time.monotonic()
         exchanged = await self._lanes.exchange(exchange)
         del self._finished[: len(outcomes)]
-        if renewing:
-            self._renew_at = asked + RENEW_EVERY
+        slots.heard(news)
+        for send in renewals:
+            if self._renewed.pop(send, None):
+                self._renewed[send] = asked
         log_closed(exchanged.closed)
-        self._couriers[-1].budget.refill()
+        courier.budget.refill()
         # If we froze while waiting for the reply, another worker may hold these by now.
-        if exchanged.claims and time.monotonic() - asked < LEASE_SECONDS - RENEW_EVERY:
+        if exchanged.claims and time.monotonic() - asked < SILENCE_SECONDS - LEASE_SECONDS:
             self._claimed_at = asked
-            self._start(exchanged, lease)
-        return min(exchanged.wait_ms / 1000, RENEW_EVERY)
+            self._start(exchanged, lease, asked)
+        if self._finished or slots.news or slots.has_recalled or len(renewals) == _MOST_AT_A_TIME:
+            return 0
+        return min(exchanged.wait_ms / 1000, PATIENCE_SECONDS / 2 if self._in_flight else RENEW_EVERY)
 
-    def _limits_in_a_crowd(self) -> dict[str, ProviderLimits]:
-        return self.providers | {
-            key: msgspec.structs.replace(limits, concurrency=1)
-            for key, busy in self._busy.items()
-            if (limits := self.providers.get(key)) and sum(busy.values()) >= max(CROWDED, 4 * limits.concurrency)
-        }
+    def _due_for_renewal(self, now: float) -> list[Send]:
+        due = itertools.takewhile(lambda each: now - each[1] >= RENEW_EVERY, self._renewed.items())
+        return [send for send, _ in itertools.islice(due, _MOST_AT_A_TIME)]
 
-    def _start(self, exchanged: Exchanged, lease: str) -> None:
-        contents: dict[str, Content] = {}
-        profiles, courier = dict(exchanged.profiles), self._couriers[-1]
+    def _start(self, exchanged: Exchanged, lease: str, leased_at: float) -> None:
+        contents: dict[str, tuple[Content, int]] = {}  # with its size
+        profiles, courier, now = dict(exchanged.profiles), self._couriers[-1], time.monotonic()
         create_task = asyncio.get_running_loop().create_task
         for claim in exchanged.claims:
             try:
                 if claim.content:
                     public, secret, envelope = claim.content
-                    contents[claim.notification] = Content.read(public, secret, envelope, profiles.get(claim.profile))
-                content = contents[claim.notification]
+                    content = Content.read(public, secret, envelope, profiles.get(claim.profile))
+                    contents[claim.notification] = content, len(public or "") + len(secret or "")
+                content, size = contents[claim.notification]
             except Exception as error:
                 self._finished.append(courier.crashed(claim, lease, error))
-                self._woken.set()
                 continue
-            busy = self._busy.setdefault(provider_of(claim.destination), {})
-            busy[claim.destination] = busy.get(claim.destination, 0) + 1
             if claim.is_heavy:
                 self._heavy[provider_of(claim.destination)] += 1
-            self._in_flight[claim.id, lease] = create_task(self._deliver(courier, claim, lease, content, busy))
+            send = self._slots.take(claim, size, now)
+            self._renewed[send] = leased_at
+            self._in_flight[send] = create_task(self._deliver(courier, claim, lease, content, send))
 
-    async def _deliver(
-        self, courier: Courier, claim: Claim, lease: str, content: Content, busy: dict[str, int]
-    ) -> None:
+    async def _deliver(self, courier: Courier, claim: Claim, lease: str, content: Content, send: Send) -> None:
         try:
-            self._finished.append(await courier.deliver(claim, lease, content))
+            outcome = await courier.deliver(claim, lease, content)
         except (Exception, asyncio.CancelledError) as error:
             abandoned = self._stopping and isinstance(error, asyncio.CancelledError)
-            self._finished.append(_abandoned(claim, lease) if abandoned else courier.crashed(claim, lease, error))
-        finally:
-            del self._in_flight[claim.id, lease]
-            if claim.is_heavy:
-                self._heavy[provider_of(claim.destination)] -= 1
-            if (left := busy.pop(claim.destination) - 1) > 0:
-                busy[claim.destination] = left
-            self._woken.set()
+            outcome = _abandoned(claim, lease) if abandoned else courier.crashed(claim, lease, error)
+        self._finished.append(outcome)
+        del self._in_flight[send], self._renewed[send]
+        self._slots.give_back(send, outcome, time.monotonic())
+        if claim.is_heavy:
+            self._heavy[provider_of(claim.destination)] -= 1
+        self._woken.set()
 
 
 def _abandoned(claim: Claim, lease: str) -> Outcome:

@@ -98,6 +98,6 @@ class Worker:
     async def _listen(self) -> None:
         while True:
             with contextlib.suppress(RedisError):
-                async for channel in self._store.lanes.wakes():
+                async for channel in self._store.lanes.wakes(self._name):
                     self._wake(channel)
             await asyncio.sleep(TICK_SECONDS)

@@ -11,6 +11,7 @@ from channels.errors import DeliveryError, timed_out
 from channels.registry import adapter_class, built_in
 from gateway.model.lanes import DEFAULT_PROVIDER
 from gateway.settings import Provider
+from gateway.settings.providers import MOST_SLOTS
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +78,8 @@ class Routes:
 
     def _build(self, provider: Provider, position: int) -> Route:
         account = provider.accounts[position]
-        limits = Limits(provider.timeout, provider.concurrency, self._public_url and self.receipt_url(provider))
+        slots = provider.concurrency or MOST_SLOTS
+        limits = Limits(provider.timeout, slots, self._public_url and self.receipt_url(provider))
         try:
             adapter = adapter_class(provider.channel, account.adapter)(account.options, limits)
         except Exception as error:

@@ -18,10 +18,10 @@ from gateway.settings.values import Tenant, check_country
 
 # About 32 hours in all, so that a provider's bad day is outlasted.
 RETRY_DELAYS = (5.0, 30.0, 120.0, 600.0, 1800.0, 3600.0, 7200.0, 14400.0, 28800.0, 28800.0, 28800.0)
+MOST_SLOTS = 256  # that a worker gives one destination, unless `concurrency` is set
 CONDITIONS = ("tenants", "codes", "categories", "countries")  # the most particular first
 _LIMITS = ("timeout", "concurrency", "rate", "retry_delays")
 _INHERITED = ("timeout", "retry_delays")
-_DEFAULTS: dict[Channel, dict[str, Any]] = {"webhook": {"concurrency": 32}}
 _WITH_COUNTRIES = ("sms",)
 
 
@@ -40,7 +40,7 @@ class Provider(Table):
     name: str
     accounts: list[Account]  # its own, then its failover's
     timeout: PositiveFloat = 20
-    concurrency: PositiveInt = 16
+    concurrency: PositiveInt | None = None
     rate: PositiveFloat | None = None
     retry_delays: list[NonNegativeFloat] = list(RETRY_DELAYS)
     # A condition that is None holds for everything.
@@ -82,7 +82,7 @@ class Provider(Table):
         accounts = [read_account(table.channel, {"adapter": "null"} | table, beside={*cls.own_keys, "failover"})]
         if "failover" in table:
             accounts.append(read_failover(table.channel, table["failover"]))
-        ours = _DEFAULTS.get(table.channel, {}) | {key: table[key] for key in cls.own_keys if key in table}
+        ours = {key: table[key] for key in cls.own_keys if key in table}
         return ours | {"channel": table.channel, "name": table.name, "accounts": accounts}
 
 

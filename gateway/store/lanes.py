@@ -35,14 +35,15 @@ class Lanes:
         given = {"done": retention, "failed": failed_retention, "secret": SECRET_SECONDS}
         return await self._partition.run("sweep", given, tuple[list[Closed], bool])
 
-    async def wakes(self) -> AsyncIterator[str]:
+    async def wakes(self, worker: str) -> AsyncIterator[str]:
         """The name of a channel, each time that one of its destinations has work sooner than it had.
 
-        It ends when its connection has died silently, or leads to a master that was replaced.
+        It ends when its connection has died silently, or leads to a master that was replaced. While it lasts,
+        others can tell that `worker` has not died.
         """
         sentinels = self._partition.sentinels
         async with self._redis.pubsub() as subscription:
-            await subscription.subscribe(self._key("wake"))
+            await subscription.subscribe(self._key("wake"), self._key(f"worker:{worker}"))
             heard = time.monotonic()
             while not (sentinels and sentinels.have_left(subscription.connection)):
                 if message := await subscription.get_message(timeout=1):

@@ -18,6 +18,7 @@ from gateway.model.callers import EVERY_TENANT
 from gateway.model.lanes import DEFAULT_PROVIDER
 from gateway.model.statuses import OPEN, REPORT_CODE
 from gateway.store import records
+from gateway.store.scoping import joined
 from gateway.store.wire import accepting, exchanging, reading
 
 _LAYOUTS = {name: each for module in (records, accepting, exchanging, reading) for name, each in vars(module).items()}
@@ -66,7 +67,7 @@ def source(name: str) -> str:
     folder = files(__package__) / "lua"
     flags, second, rest = (folder / f"{name}.lua").read_text("utf-8").split("\n", 2)
     parts = ["records", *(second.split()[2:] if second.startswith("-- uses ") else ()), "upgrade"]
-    text = "\n".join([flags, *((folder / f"_{part}.lua").read_text("utf-8") for part in parts), rest])
+    text = flags + "\n" + joined([*((folder / f"_{part}.lua").read_text("utf-8") for part in parts), rest])
     constants = _CONSTANTS | {"CHANGES_RECORDS": "lifecycle" in parts}
     text = _NAME.sub(lambda found: _literal(constants[found[0]]) if found[0] in constants else found[0], text)
     return _NEW.sub(_array, text)

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import socket
 import struct
 
@@ -9,6 +10,7 @@ from aiosmtpd.smtp import SMTP, AuthResult
 from channels.contract import Attachment, Limits, Mailbox
 from channels.email import smtp_pool
 from channels.email.smtp import Smtp
+from channels.errors import NoRoom
 from tests.channels.samples import SENDER, failure, mail, parsed, verdict
 from tests.channels.standins import DROP, STALL
 
@@ -127,8 +129,30 @@ async def test_a_time_out_before_the_message_is_transient(smtp, mail_server, ver
 async def test_a_servers_caps_cost_no_failure(smtp, mail_server, over_limit, max_connections):
     mail_server.max_messages, mail_server.over_limit, mail_server.max_connections = 2, over_limit, max_connections
     adapter, people = smtp(), [f"u{number}@example.com" for number in range(60)]
-    await asyncio.gather(*(adapter.send(mail(each)) for each in people))
+
+    async def send(person):
+        with contextlib.suppress(NoRoom):  # which costs no attempt
+            return await adapter.send(mail(person))
+        return await send(person)
+
+    await asyncio.gather(*map(send, people))
     assert sorted(got.commands[1][9:-1] for got in mail_server.received) == sorted(people)
+
+
+async def test_a_connection_that_is_never_greeted_holds_up_no_mail(smtp, mail_server):
+    adapter = smtp(timeout=60)
+    await adapter.send(mail())
+    mail_server.script["EHLO"] += [STALL] * 9
+    await asyncio.wait_for(asyncio.gather(*(adapter.send(mail()) for _ in range(10))), 30)
+    assert len(mail_server.received) == 11
+
+
+async def test_microsofts_limit_closes_the_connection_and_is_an_attempt_only_if_it_was_the_last(smtp, mail_server):
+    adapter = smtp(concurrency=2)
+    await asyncio.gather(*(adapter.send(mail()) for _ in range(50)))
+    mail_server.script["."] += ["432 4.3.2 Concurrent connections limit exceeded"] * 2
+    first, last = await failure(adapter.send(mail())), await failure(adapter.send(mail()))
+    assert (type(first), last.overloaded, isinstance(last, NoRoom)) == (NoRoom, True, False)
 
 
 async def test_it_opens_no_more_connections_than_its_concurrency(smtp, mail_server):

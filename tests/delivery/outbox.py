@@ -8,15 +8,16 @@ import time
 from gateway.history.showing import shown
 from gateway.model.digests import digest
 from gateway.model.ids import new_id
-from gateway.model.lanes import read_destination
+from gateway.model.lanes import provider_of, read_destination
 from gateway.settings import Settings
 from gateway.store import PREFIX, Store
 from gateway.store.records import Head, Secrets, StoredAttempt, StoredDelivery
 from gateway.store.wire.accepting import NewNotification
-from gateway.store.wire.exchanging import Exchange, Outcome, ProviderLimits
+from gateway.store.wire.exchanging import Exchange, Outcome, ProviderLimits, Slots
 
 # What may stay once every notification has gone: totals, and keys that expire by themselves.
 LASTING = ("counts", "hour:", "key:", "health:", "paused:", "troubled", "beat", "delivering", "rate:", "format")
+LASTING += ("alive:", "lapsed:", "stalled:")
 PROVIDERS = ("email", "email/bulk", "sms", "webhook")
 
 
@@ -107,9 +108,10 @@ class Outbox:
         """An exchange, by a worker that has the same limits for every provider."""
         limits, by_provider = ProviderLimits(concurrency, rate, accounts, gone_after_ms), {}
         for destination, count in dict(busy).items():
-            by_provider.setdefault(read_destination(destination).provider_key, {})[destination] = count
-        usual = {"renewals": [], "room": 100, "busy": by_provider, "providers": dict.fromkeys(PROVIDERS, limits)}
-        return Exchange(channel, list(outcomes), lease=f"lease {next(self._leases)}", retention=60, **usual | changes)
+            by_provider.setdefault(provider_of(destination), {})[destination] = (concurrency - count, count)
+        slots = Slots(by_provider, concurrency)
+        usual = {"renewals": [], "room": 100, "slots": slots, "providers": dict.fromkeys(PROVIDERS, limits)}
+        return Exchange(channel, list(outcomes), lease=f"worker {next(self._leases)}", retention=60, **usual | changes)
 
     def exchange(self, turn):
         return self.run(self.store.lanes.exchange(turn))

@@ -5,6 +5,7 @@ import pytest
 from redis.exceptions import ResponseError
 
 from gateway.store.records import FORMAT
+from gateway.store.wire.exchanging import SILENCE_SECONDS, Slots
 from tests.delivery.outbox import notification, now, outcome
 from tests.support import eventually
 
@@ -90,8 +91,60 @@ def test_a_worker_that_lost_its_lease_changes_nothing(outbox):
 
 def test_a_renewed_lease_does_not_lapse(outbox):
     outbox.add()
-    outbox.settle(renewals=outbox.claim(lease_ms=0))
+    outbox.settle(renewals=[(claim.lane, claim.id) for claim in outbox.exchange(outbox.turn(lease_ms=0)).claims])
     assert outbox.claim() == []
+
+
+def test_a_late_renewal_neither_hastens_a_retry_nor_brings_back_what_is_closed(outbox):
+    _, retried = outbox.add(), outbox.add()
+    claims = outbox.exchange(turn := outbox.turn()).claims
+    first, second = ((claim.id, turn.lease) for claim in claims)
+    outbox.settle(outcome(first), outcome(second, "retrying", delay_ms=60_000))
+    outbox.settle(renewals=[(claim.lane, claim.id) for claim in claims], lease_ms=0)
+    assert outbox.redis.zrange(claims[0].lane, 0, -1) == [retried.encode()] and outbox.claim() == []
+
+
+@pytest.mark.parametrize("sign", ["none", "a recent heartbeat", "its subscription", "it knew another server"])
+def test_a_lapsed_lease_is_taken_over_at_once_only_if_its_worker_shows_no_sign_of_life(outbox, sign):
+    id = outbox.add()
+    [(_, lease)] = outbox.claim(lease_ms=0)
+    server = "another" if sign == "it knew another server" else outbox.redis.info("server")["run_id"]
+    outbox.redis.set("gw:alive:worker", msgspec.msgpack.encode([now() - 3000, server]))
+    with outbox.redis.pubsub() as subscription:
+        if sign == "its subscription":
+            subscription.subscribe("gw:worker:worker")
+            subscription.get_message(timeout=5)
+        if sign == "a recent heartbeat":
+            outbox.run(outbox.store.lanes.heartbeat("worker", ["email"]))
+            outbox.redis.delete("gw:beat")
+        if sign != "none":
+            assert outbox.claim() == []
+            outbox.redis.set(f"gw:lapsed:{lease}", now() - SILENCE_SECONDS * 1000)
+            assert eventually(outbox.claim_ids) == [id]
+        else:
+            assert outbox.claim_ids() == [id]
+
+
+def test_a_stalled_lane_waits_alone_until_it_is_answered(outbox):
+    stalled = outbox.add(["webhook:shared"])
+    urgent, others = outbox.add(["webhook:shared"], priority="0"), outbox.add(["webhook:shared"], tenant="other")
+    lane = "gw:due:1:shop:webhook:shared"
+    assert outbox.claim_ids(channel="webhook", stalls={lane: True}) == [urgent, others]
+    assert outbox.claim_ids(channel="webhook") == []
+    assert outbox.claim_ids(channel="webhook", stalls={lane: False}) == [stalled]
+
+
+def test_in_a_crowd_those_that_answer_and_the_newest_do_not_wait_their_turn(outbox):
+    hosts = [f"webhook:{number}" for number in range(100)]
+    for host in hosts:
+        outbox.add([host])
+
+    def served(first, known):
+        turn = outbox.turn(channel="webhook", room=4, slots=Slots({"webhook": {known: (2, 0)}}, first, True))
+        return [claim.destination for claim in outbox.exchange(turn).claims]
+
+    assert served(1, hosts[50]) == [hosts[50], hosts[99], hosts[0], hosts[1]]
+    assert served(0, hosts[60]) == [hosts[60]]
 
 
 def test_after_redis_was_away_a_worker_may_settle_before_its_work_is_taken_over(outbox):
@@ -102,7 +155,7 @@ def test_after_redis_was_away_a_worker_may_settle_before_its_work_is_taken_over(
     outbox.settle(outcome(held))
 
     def claim():
-        outbox.run(outbox.store.lanes.heartbeat("worker", ["email"]))
+        outbox.run(outbox.store.lanes.heartbeat("another", ["email"]))
         return outbox.claim_ids()
 
     assert eventually(claim) == [lost]

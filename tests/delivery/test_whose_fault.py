@@ -39,7 +39,7 @@ def test_held_deliveries_take_turns_as_probes_and_all_are_due_after_a_success(ou
 
 def test_what_may_have_arrived_is_no_probe_and_what_has_not_failed_is_the_first(outbox):
     uncertain = outage(outbox, 5, held="until recovery")
-    assert eventually(lambda: outbox.exchange(outbox.turn()).wait_ms > 8000)
+    assert eventually(lambda: outbox.exchange(outbox.turn(lease_ms=60_000)).wait_ms > 8000)
     fresh = outbox.add()
     outbox.settle(outcome(probe := eventually(outbox.claim)[0]))
     outbox.sweep()

@@ -3,7 +3,7 @@
 import os
 import time
 
-from gateway.store.wire.exchanging import LEASE_SECONDS
+from gateway.store.wire.exchanging import LEASE_SECONDS, SILENCE_SECONDS
 from tests.delivery.watching import attempts, log_lines, send_mails
 from tests.support import Reply, eventually, new_address
 
@@ -25,7 +25,7 @@ def test_killed_and_frozen_workers_repeat_only_what_was_in_flight_and_a_slow_one
     frozen.freeze()
     mail.delay = 0
     # Meanwhile a live worker keeps what takes longer than a lease.
-    web.always("/slow", Reply(delay=LEASE_SECONDS + 1))
+    web.always("/slow", Reply(delay=SILENCE_SECONDS + 1))
     slow = deployment.notify({"webhook": f"{web.url}/slow"})
     deployment.start_worker("successor")
     assert copies(deployment, mails) == [1] * 32 + [2] * 8
@@ -34,6 +34,22 @@ def test_killed_and_frozen_workers_repeat_only_what_was_in_flight_and_a_slow_one
     frozen.thaw()
     assert frozen.stop() == 0
     assert [deployment.deliveries(id) for id in mails.values()] == before and len(mail.mails) == 48
+
+
+def test_a_dead_workers_sends_are_taken_over_while_a_frozen_one_is_still_waited_for(deployment):
+    deployment.start_api()
+    frozen, killed = (deployment.start_worker(name, "--channels", name) for name in ("email", "webhook"))
+    deployment.mail.delay = 2
+    deployment.web.script("/once", Reply(delay=60))
+    mail, call = (deployment.notify(to) for to in ({"email": new_address()}, {"webhook": f"{deployment.web.url}/once"}))
+    eventually(lambda: deployment.mail.mails and deployment.web.requests)
+    frozen.freeze()
+    time.sleep(LEASE_SECONDS / 4)  # so that its lease is the first to lapse
+    killed.kill()
+    deployment.start_worker("successor")
+    assert attempts(deployment.settled(call)[0]) == [(None, "uncertain"), ("http", None)]
+    frozen.thaw()
+    assert attempts(deployment.settled(mail)[0]) == [("smtp", None)] and len(deployment.mail.mails) == 1
 
 
 def test_a_clean_stop_finishes_what_is_in_flight_and_repeats_nothing(deployment):

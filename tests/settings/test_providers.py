@@ -18,7 +18,7 @@ def test_a_named_provider_inherits_times_but_no_login_limit_or_failover(load):
     own += "timeout = 3\nretry_delays = [1]\nrate = 5\nconcurrency = 2\n"
     loaded = load(f"{own}[email.failover]\n{SMTP}{BULK}", GATEWAY_EMAIL__PROVIDERS__BULK__CODES="a.b, c")
     bulk = loaded.channels["email"].providers["bulk"]
-    assert (bulk.timeout, bulk.retry_delays, bulk.rate, bulk.concurrency) == (3, [1], None, 16)
+    assert (bulk.timeout, bulk.retry_delays, bulk.rate, bulk.concurrency) == (3, [1], None, None)
     assert [account.options.username for account in bulk.accounts] == [None] and bulk.codes == {"a.b", "c"}
 
 

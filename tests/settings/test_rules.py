@@ -11,7 +11,7 @@ KEY = '[keys.shop]\nsecret = "0123456789abcdef"\n'
 def test_the_defaults_are_safe(load):
     loaded = load()
     assert (loaded.edition, str(loaded.listen), loaded.dev) == ("production", "127.0.0.1:8000", False)
-    assert [loaded.channels[name].concurrency for name in ("email", "sms", "webhook")] == [16, 16, 32]
+    assert [loaded.channels[name].concurrency for name in ("email", "sms", "webhook")] == [None] * 3
     assert loaded.channels["email"].is_null
     assert sum(loaded.channels["email"].retry_delays) > 86400
 

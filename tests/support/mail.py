@@ -43,11 +43,13 @@ class MailServer:
 
     `refuse(address, "450 later", "550 no")` scripts that address's next RCPT replies. `refusal` answers every RCPT
     while it is set, `delay` holds back the reply to DATA, and `drops` hangs up on that many mails after storing them.
+    `most_at_once` refuses mails past so many, as Microsoft 365 does, and `peak` is the most that it has had.
     """
 
     def __init__(self, **options):
         self.port = free_port()
         self.mails, self.refusal, self.delay, self.drops = [], None, 0, 0
+        self.most_at_once, self.turned_away, self.peak, self._at_once = None, 0, 0, 0
         self._replies, self._options, self._controller = defaultdict(list), options, None
 
     @property
@@ -85,9 +87,17 @@ class MailServer:
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
+        if self._at_once == self.most_at_once:
+            self.turned_away += 1
+            return "432 4.3.2 Concurrent connections limit exceeded"
         self.mails.append(Mail(envelope.mail_from, envelope.rcpt_tos, envelope.original_content))
         if self.drops:
             self.drops -= 1
             server.transport.abort()
-        await asyncio.sleep(self.delay)
+        self._at_once += 1
+        self.peak = max(self.peak, self._at_once)
+        try:
+            await asyncio.sleep(self.delay)
+        finally:
+            self._at_once -= 1
         return "250 Stored"

@@ -5,6 +5,8 @@ local LEASE_ENDS = string.format('%d', now + input.lease_ms)
 -- How many more tenants than could be served are looked at, since some may turn out to have nothing to send.
 local SPARE_TURNS = 16
 local NONE = {}
+local FREE, IN_FLIGHT = 1, 2
+local NO_FIRST_SLOT_WAITS = 50
 
 local claims, content_sent, profiles = {}, {}, {}
 
@@ -54,8 +56,9 @@ local function claim(lane, id, limits)
   claims[#claims + 1] = new.Claim({
     id = id, notification = r.notification, tenant = head[H_TENANT], code = head[H_CODE], template = head[H_TEMPLATE],
     profile = version, category = head[H_CATEGORY], due = d[D_DUE], destination = destination,
-    failures = d[D_FAILURES], failover_first = avoids, standing = standing_of(r), target = d[D_TARGET],
-    is_heavy = d[D_IS_HEAVY], senders_from = mended_profile(r), secrets = d[D_SECRETS], content = content,
+    lane = lane, attempts = #d[D_ATTEMPTS], failures = d[D_FAILURES], failover_first = avoids, standing = standing_of(r),
+    target = d[D_TARGET], is_heavy = d[D_IS_HEAVY], senders_from = mended_profile(r), secrets = d[D_SECRETS],
+    content = content,
   })
 end
 
@@ -76,6 +79,8 @@ local function claim_from_lane(lane, wanted, limits, probing)
 end
 
 local function claim_from_tenant(tenant, lane, wanted, limits, probing)
+  local stall_ends = stalled_until(lane)
+  if stall_ends > now then return stall_ends end
   local rate = rate_of(tenant)
   if rate == 0 then return claim_from_lane(lane, wanted, limits, probing) end
   return at_tenants_rate(open_bucket(tenant_bucket_key(input.channel, tenant), rate), lane, function(allowed)
@@ -115,9 +120,9 @@ local function claim_by_priority(destination, wanted, limits, probing)
 end
 
 -- With nothing else due, what is held takes turns at finding out whether the destination is back.
-local function probe(destination, free, limits)
+local function probe(destination, is_idle, limits)
   local pause_ends, before = healths[destination][HEALTH_PAUSE_ENDS], #claims
-  local earliest = next_probe(destination, free == limits[L_CONCURRENCY])
+  local earliest = next_probe(destination, is_idle)
   if earliest > now then return earliest end
   local next_due = claim_by_priority(destination, 1, limits, true)
   if #claims > before then
@@ -130,8 +135,8 @@ local function probe(destination, free, limits)
   return now
 end
 
-local function claim_from_destination(destination, free, limits)
-  if health_of(destination) and is_paused(destination) then return probe(destination, free, limits) end
+local function claim_from_destination(destination, free, is_idle, limits)
+  if health_of(destination) and is_paused(destination) then return probe(destination, is_idle, limits) end
   return claim_by_priority(destination, free, limits, false)
 end
 
@@ -139,28 +144,49 @@ local function requeue(key, member, due)
   if due == math.huge then call('ZREM', key, member) else call('ZADD', key, as_score(due), member) end
 end
 
+-- The due destinations, in the order in which to serve them. Behind a crowd of hanging ones a healthy one would wait
+-- its turn for seconds, so then some places go to those that the worker knows, and some to those that came last.
+local function next_in_line(key, known, wanted, full)
+  local line, slots = {}, input.slots
+  if slots.in_a_crowd then
+    for destination, own in pairs(known) do
+      local is_due = own[FREE] > 0 and (tonumber(call('ZSCORE', key, destination)) or math.huge) <= instant
+      if is_due and #line < wanted / 2 then line[#line + 1] = destination end
+    end
+    if slots.first == 0 then return line end
+    local newest = call('ZRANGE', key, INSTANT, '-inf', 'BYSCORE', 'REV', 'LIMIT', '0', math.ceil(wanted / 4))
+    for _, destination in ipairs(newest) do line[#line + 1] = destination end
+  end
+  local oldest = call('ZRANGE', key, '-inf', INSTANT, 'BYSCORE', 'LIMIT', '0', wanted + full)
+  if not line[1] then return oldest end
+  for _, destination in ipairs(oldest) do line[#line + 1] = destination end
+  return line
+end
+
 -- Also returns when it next has work at a destination where this worker has a free slot.
 local function claim_from_provider(provider, limits)
-  local key, busy, slots = destinations_key(provider), input.busy[provider] or {}, limits[L_CONCURRENCY]
+  local key, known, first = destinations_key(provider), input.slots.by_provider[provider] or {}, input.slots.first
+  if limits[L_CONCURRENCY] > 0 then first = math.min(first, limits[L_CONCURRENCY]) end
   local bucket = limits[L_RATE] > 0 and open_bucket(P .. 'rate:' .. provider, limits[L_RATE])
   local before, full = #claims, 0
   local limit = bucket and math.min(input.room, before + math.floor(bucket.tokens)) or input.room
-  for _, count in pairs(busy) do full = full + (count >= slots and 1 or 0) end
-  local wanted = limit > before and limit - before + full or 0
-  for _, destination in ipairs(call('ZRANGE', key, '-inf', INSTANT, 'BYSCORE', 'LIMIT', '0', wanted)) do
-    local taken, claimed = busy[destination] or 0, #claims
-    if taken < slots and claimed < limit then
-      requeue(key, destination, claim_from_destination(destination, math.min(slots - taken, limit - claimed), limits))
-      busy[destination] = taken + #claims - claimed
-      full = full + (busy[destination] >= slots and 1 or 0)
+  for _, own in pairs(known) do full = full + (own[FREE] == 0 and 1 or 0) end
+  for _, destination in ipairs(limit > before and next_in_line(key, known, limit - before, full) or NONE) do
+    local own, claimed = known[destination] or { first, 0 }, #claims
+    if own[FREE] > 0 and claimed < limit then
+      local wanted = math.min(own[FREE], limit - claimed)
+      requeue(key, destination, claim_from_destination(destination, wanted, own[IN_FLIGHT] == 0, limits))
+      own[FREE], own[IN_FLIGHT] = own[FREE] - #claims + claimed, own[IN_FLIGHT] + #claims - claimed
+      known[destination], full = own, full + (own[FREE] == 0 and 1 or 0)
     end
   end
   local line, for_us = call('ZRANGE', key, '0', full, 'WITHSCORES'), math.huge
   for position = #line - 1, 1, -2 do
-    if (busy[line[position]] or 0) < slots then for_us = tonumber(line[position + 1]) end
+    if not known[line[position]] or known[line[position]][FREE] > 0 then for_us = tonumber(line[position + 1]) end
   end
   if bucket then take_tokens(bucket, #claims - before) end
   local paced = bucket and next_token(bucket) or 0
+  if first == 0 and #claims == before then for_us = math.max(for_us, now + NO_FIRST_SLOT_WAITS) end
   return math.max(tonumber(line[2]) or math.huge, paced), math.max(for_us, paced)
 end
 

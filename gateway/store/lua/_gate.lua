@@ -1,11 +1,11 @@
 -- The one gate, which a due delivery passes at the moment of sending. A rule answers with nothing to let it go on,
 -- with 'wait' and a time, or with a closed status and a reason. The first that answers decides.
-local MOST_LAPSES, HELD_FOR = 10, 60000
+local MOST_LAPSES, ASK_AGAIN, HELD_FOR = 10, 500, 60000
 
 local function lapsed_lease(r)
   local d = r.d
   if d[D_LEASE] == '' then return end
-  if is_just_back(P .. 'beat') then return 'wait', now + GRACE end
+  if may_yet_be_settled(d[D_LEASE]) then return 'wait', now + ASK_AGAIN end
   note_lapse(r)
   local lapses = 0
   for _, attempt in ipairs(d[D_ATTEMPTS]) do lapses = lapses + (attempt[A_ERROR] == LAPSED and 1 or 0) end

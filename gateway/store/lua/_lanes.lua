@@ -16,6 +16,11 @@ local function put_in_lane(r, due)
   end
 end
 
+local function wake_lane(lane)
+  local priority, tenant, destination = string.match(lane, '^due:([^:]*):([^:]*):(.*)', #P + 1)
+  woken_lanes[lane] = { destination = destination, priority = priority, tenant = tenant, due = now }
+end
+
 local function wake_destination(destination, due)
   woken_destinations[destination] = math.min(woken_destinations[destination] or due, due)
 end

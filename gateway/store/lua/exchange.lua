@@ -1,13 +1,12 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle suppressions receipts health beat gate settle rates claim
+-- uses totals lanes held lifecycle suppressions receipts health beat leases gate settle rates stalls claim
 -- One worker's exchange on one channel: settle what it finished, renew its leases, claim what can start now.
 -- Safe to run twice: a settled lease no longer matches, and a claim that nobody heard of lapses.
 -- A second argument asks for the number of replicas to wait for.
 settle_all(input.outcomes)
-for _, held in ipairs(input.renewals) do
-  local r = load(held[1])
-  if r and r.d[D_LEASE] == held[2] then call('ZADD', lane_of(r), 'XX', LEASE_ENDS, r.id) end
-end
+-- No record is read. A worker that has lost the lease only puts off the next attempt while its own goes on.
+for _, held in ipairs(input.renewals) do call('ZADD', held[1], 'XX', 'GT', LEASE_ENDS, held[2]) end
+note_stalls(input.stalls, LEASE_ENDS)
 save_healths()
 flush_lanes()
 

@@ -8,7 +8,8 @@ from msgspec import Struct
 from channels.contract import Channel
 from gateway.store.records import StoredAttempt
 
-LEASE_SECONDS = 15
+LEASE_SECONDS = 4
+SILENCE_SECONDS = 15  # how long the claims of a worker last that is not known to have died
 UNSTARTED = "unstarted"  # an outcome's status, for a claim that goes back as it was
 DELIVERY_TIME_BUCKETS_MS = (10, 50, 250, 1000, 5000, 30_000, 300_000, 3_600_000)
 # What an attempt says of its account: it answered; it answered with an error, at a place that an operator named;
@@ -32,6 +33,8 @@ class Claim(Struct, array_like=True, gc=False):
     category: str
     due: int
     destination: str
+    lane: str  # its key
+    attempts: int
     failures: int
     failover_first: bool
     standing: Standing
@@ -39,7 +42,7 @@ class Claim(Struct, array_like=True, gc=False):
     target: str
     secrets: list[str]
     # Parameters, secret parameters and envelope, False where absent; empty if an earlier claim brought them.
-    content: list[str | bool]
+    content: list[str | Literal[False]]
 
 
 class Outcome(Struct, array_like=True, gc=False):
@@ -56,6 +59,7 @@ class Outcome(Struct, array_like=True, gc=False):
     suppress: str = ""
     move_to: str = ""  # the destination that it belongs to by now
     held: Held = ""
+    overloaded: bool = False  # its destination said that it gets too much. Only the worker reads this.
 
 
 class Closed(Struct, array_like=True, gc=False):
@@ -68,23 +72,32 @@ class Closed(Struct, array_like=True, gc=False):
 
 
 class ProviderLimits(Struct, array_like=True, gc=False):
-    concurrency: int
+    concurrency: int  # 0 if none is set
     rate: float
     accounts: int
     gone_after_ms: int  # a destination that has failed for this long is no longer waited for
 
 
+class Slots(Struct, gc=False):
+    """What a worker can start."""
+
+    by_provider: dict[str, dict[str, tuple[int, int]]]  # for each destination: free slots, and sends in flight
+    first: int  # for any other destination
+    in_a_crowd: bool = False  # of hanging destinations
+
+
 class Exchange(Struct, gc=False):
     channel: Channel
     outcomes: list[Outcome]
-    renewals: list[tuple[str, str]]
-    lease: str
+    renewals: list[tuple[str, str]]  # lanes and ids
+    lease: str  # the worker's name, a space, and what makes it unique
     room: int
-    busy: dict[str, dict[str, int]]  # sends in flight, by provider and destination
+    slots: Slots
     providers: dict[str, ProviderLimits]  # those that this worker delivers
     retention: int
     rules: str = ""  # a digest of the conditions by which it chooses them
     heavy: dict[str, int] = {}  # heavy sends in flight, by provider
+    stalls: dict[str, bool] = {}  # lanes whose sends go unanswered, or no longer do
     lease_ms: int = LEASE_SECONDS * 1000
     buckets: tuple[int, ...] = DELIVERY_TIME_BUCKETS_MS
 

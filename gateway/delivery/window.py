@@ -1,0 +1,78 @@
+"""How many sends one destination can take at once, learnt as TCP learns a window. Pure: time comes in as arguments."""
+
+FIRST_SIZE = 2
+CALM_SECONDS = 5.0  # after a refusal, until it tries one more
+_GENTLY = 0.25  # for each answer, once it has found a limit. Until then it adds one, and so doubles with each round.
+_FEWEST_TO_JUDGE = 8
+# Replies are slow from twice their best time, and this much more: a busy worker adds some of its own.
+_SLACK_SECONDS = 0.1
+
+
+class Window:
+    __slots__ = (
+        "_answered",
+        "_best",
+        "_cut_at",
+        "_slow",
+        "_step",
+        "_strikes",
+        "_times",
+        "calm_ends",
+        "filled_at",
+        "rest_ends",
+        "size",
+        "usual",
+    )  # fmt: skip
+
+    def __init__(self) -> None:
+        self.size: float = FIRST_SIZE
+        self.usual = 0.0  # the reply time of late
+        self.filled_at = 0.0  # when every slot was last in use
+        self.rest_ends = 0.0  # until then it takes nothing
+        self._step = 1.0
+        self._answered = 0.0  # when the newest send that was answered began
+        self._cut_at = self.calm_ends = 0.0
+        self._times: list[tuple[float, int]] = []  # of this round, each with how many slots were in use
+        self._best = float("inf")
+        self._slow = 0.0  # the time for which it was halved a round ago
+        self._strikes = 0  # refusals in a row of its only slot
+
+    def answered(self, began: float, in_use: int, now: float, most: int) -> None:
+        self._strikes, self._answered = 0, max(began, self._answered)
+        self.usual = self.usual or now - began
+        if began <= self._cut_at:
+            return
+        if self.filled_at >= began and now >= self.calm_ends and not self._slow:
+            self.size = min(self.size + self._step, most)
+        self._times.append((now - began, in_use))
+        if len(self._times) >= max(self.size / 2, _FEWEST_TO_JUDGE):
+            self._judge_round(now)
+
+    def refused(self, in_use: int, now: float, may_rest: bool) -> None:
+        """It said "too many". `in_use` is the most that were in flight beside and with that one."""
+        if in_use == 1 and may_rest:  # other workers have all its slots
+            self.rest_ends = now + min(self._strikes, CALM_SECONDS)
+            self._strikes += 1
+        self.calm_ends, self._step = now + CALM_SECONDS, _GENTLY
+        self._cut(min(int(self.size), in_use) - 1, now)
+
+    def failed(self, began: float, now: float) -> None:
+        """It timed out or was down. That says nothing if it has answered a later send."""
+        if began >= max(self._cut_at, self._answered):
+            self._cut(self.size / 2, now)
+
+    def _judge_round(self, now: float) -> None:
+        self.usual, in_use = sorted(self._times)[len(self._times) // 2]
+        slow_before, self._slow = self._slow, 0.0
+        self._times.clear()
+        if self.usual <= 2 * self._best + _SLACK_SECONDS:
+            self._best = min(self._best, self.usual)
+        elif slow_before and self.usual > 0.75 * slow_before:
+            self._best, self._step = self.usual, 1.0  # fewer did not help, so it is not our doing
+        else:
+            self._slow, self._step = self.usual, _GENTLY
+            self._cut(min(self.size, in_use) / 2, now)
+
+    def _cut(self, size: float, now: float) -> None:
+        self.size, self._cut_at = max(size, 1), now
+        self._times.clear()
