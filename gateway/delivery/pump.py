@@ -28,7 +28,7 @@ from gateway.store.wire.exchanging import (
 from gateway.telemetry.outcomes import log_closed
 
 RENEW_EVERY = LEASE_SECONDS / 4
-_MOST_AT_A_TIME = 400  # outcomes, renewals or stalls in one exchange, so that it does not hold Redis for long
+_MOST_AT_A_TIME = 256  # outcomes, renewals or stalls in one exchange, so that it does not hold Redis for long
 
 
 class Pump:

@@ -7,6 +7,7 @@ local SPARE_TURNS = 16
 local NONE = {}
 local FREE, IN_FLIGHT = 1, 2
 local NO_FIRST_SLOT_WAITS = 50
+local STRANGERS_AT_A_TIME = 48 -- in a crowd, since opening many connections at once holds up the worker
 
 local claims, content_sent, profiles = {}, {}, {}
 
@@ -154,12 +155,17 @@ local function next_in_line(key, known, wanted, full)
       if is_due and #line < wanted / 2 then line[#line + 1] = destination end
     end
     if slots.first == 0 then return line end
+    wanted = math.min(wanted, STRANGERS_AT_A_TIME)
     local newest = call('ZRANGE', key, INSTANT, '-inf', 'BYSCORE', 'REV', 'LIMIT', '0', math.ceil(wanted / 4))
     for _, destination in ipairs(newest) do line[#line + 1] = destination end
   end
   local oldest = call('ZRANGE', key, '-inf', INSTANT, 'BYSCORE', 'LIMIT', '0', wanted + full)
   if not line[1] then return oldest end
-  for _, destination in ipairs(oldest) do line[#line + 1] = destination end
+  for _, destination in ipairs(oldest) do
+    if wanted > 0 and not (known[destination] and known[destination][FREE] == 0) then
+      line[#line + 1], wanted = destination, wanted - 1
+    end
+  end
   return line
 end
 
