@@ -1,49 +1,39 @@
-"""`gateway deliveries list`, `show` and `replay`: what became of each message, and sending the failed ones again."""
+"""`gateway deliveries list` and `show`: what became of each message."""
 
 import argparse
-import re
 import sys
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from channels.contract import CHANNELS
-from gateway.cli.arguments import Commands, add_command, past_time, positive
+from gateway.cli import verbs
+from gateway.cli.arguments import Commands, add_command, positive
+from gateway.cli.filters import add_filters, given_filters
 from gateway.cli.output import local_time, print_json, print_table
-from gateway.cli.remote import Remote, add_remote_arguments, path_of
-from gateway.common.user_error import UserError
+from gateway.cli.remote import Remote, add_remote_arguments, path_of_id
 from gateway.model.callers import DEFAULT_TENANT
 from gateway.model.lanes import DEFAULT_PROVIDER
 
 Delivery = Mapping[str, Any]
-_FILTERS = ("code", "channel", "provider", "recipient", "tenant", "since", "until")
+_LONGEST_REASON = 80  # in a table; `show` gives all of it
 _READERS = ("admin", "read", "send")
 _LARGEST_PAGE = 500
-_REPLAY_STEP = 1000
-_LONGEST_REASON = 80  # in a table; `show` gives all of it
 
 
 def register(commands: Commands) -> None:
-    parser = add_command(commands, "deliveries", "find deliveries, see their attempts, and replay the failed ones")
+    parser = add_command(commands, "deliveries", "find deliveries, see their attempts, and act on them")
     actions = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     listing = add_command(actions, "list", "list deliveries, newest first")
-    listing.add_argument("--status", help="such as failed, retrying or sent")
     listing.add_argument("--limit", type=positive, default=50, metavar="N", help="at most this many (default: 50)")
-    _add_filters(listing)
+    add_filters(listing, "such as failed, sent or open")
 
     show = add_command(actions, "show", "show every attempt, in the provider's own words")
     show.add_argument("id", help="of a delivery or a notification")
 
-    replay = add_command(actions, "replay", "send failed deliveries again")
-    replay.add_argument("id", nargs="?", help="of a delivery or a notification; or use filters")
-    replay.add_argument("--all", action="store_true", help="every failed delivery")
-    replay.add_argument("--dry-run", action="store_true", help="only count what matches")
-    _add_filters(replay)
-
-    for each, run in ((listing, _list), (show, _show), (replay, _replay)):
+    for each, run in ((listing, _list), (show, _show)):
         add_remote_arguments(each)
         each.set_defaults(run=run)
+    verbs.register(actions, print_deliveries)
 
 
 def print_deliveries(deliveries: Sequence[Delivery]) -> None:
@@ -69,30 +59,8 @@ def _summary(delivery: Delivery) -> dict[str, object]:
     }
 
 
-def _add_filters(parser: argparse.ArgumentParser) -> None:
-    filters = parser.add_argument_group("filters")
-    filters.add_argument("--code")
-    filters.add_argument("--channel", choices=CHANNELS)
-    filters.add_argument("--provider", help="a named one, or default")
-    filters.add_argument("--recipient", help="an address, or an id from the recipient directory")
-    filters.add_argument("--tenant")
-    filters.add_argument("--since", type=past_time, metavar="WHEN", help="a time, or an age such as 30m, 2h or 7d")
-    filters.add_argument("--until", type=past_time, metavar="WHEN")
-
-
-def _filters(args: argparse.Namespace, *more: str) -> dict[str, Any]:
-    filters = {name: value for name in (*_FILTERS, *more) if (value := getattr(args, name)) is not None}
-    if empty := [name for name, value in filters.items() if not value]:
-        raise UserError(f"--{empty[0]} is empty")  # an unset shell variable must not widen a replay
-    return filters
-
-
-def _path(id: str) -> str:
-    return path_of("deliveries" if re.search(r"-\d+$", id) else "notifications", id)
-
-
 def _list(args: argparse.Namespace) -> None:
-    remote, query = Remote(args, _READERS, args.tenant), _filters(args, "status")
+    remote, query = Remote(args, _READERS, args.tenant), given_filters(args)
     found: list[Delivery] = []
     while True:
         page = remote.get("/deliveries", query | {"limit": min(args.limit - len(found), _LARGEST_PAGE)})
@@ -111,7 +79,7 @@ def _list(args: argparse.Namespace) -> None:
 
 
 def _show(args: argparse.Namespace) -> None:
-    found = Remote(args, _READERS).get(_path(args.id))
+    found = Remote(args, _READERS).get(path_of_id(args.id))
     if args.json:
         print_json(found)
         return
@@ -131,6 +99,7 @@ def _print_in_full(delivery: Delivery) -> None:
         "Provider": delivery.get("provider"),
         "Created": local_time(delivery["created_at"]),
         "Status": delivery["status"],
+        "Changed": "changed_at" in delivery and local_time(delivery["changed_at"]),
         "Reason": delivery.get("reason"),
         "Next attempt": next_attempt and local_time(next_attempt),
     }
@@ -146,47 +115,3 @@ def _print_in_full(delivery: Delivery) -> None:
 def _tried_by(attempt: Mapping[str, Any]) -> str:
     provider, adapter = attempt.get("provider", DEFAULT_PROVIDER), attempt["adapter"] or ""
     return adapter if provider == DEFAULT_PROVIDER else f"{adapter} ({provider})"
-
-
-def _replay(args: argparse.Namespace) -> int:
-    filters = _filters(args)
-    if args.id and (filters or args.all or args.dry_run):
-        raise UserError("Give either an id, or filters with --all and --dry-run.")
-    if not (args.id or filters or args.all):
-        raise UserError("Say what to replay: an id, a filter such as --since 2h, or --all.")
-    remote = Remote(args, roles=("admin", "send"), tenant=args.tenant)
-    if args.id:
-        replayed = remote.post(f"{_path(args.id)}/replay")
-        if args.json:
-            print_json(replayed)
-        else:
-            print_deliveries(replayed.get("deliveries", [replayed]))
-        return 0
-
-    filters["status"] = "failed"
-    expected = remote.post("/deliveries/replay", filters | {"dry_run": True})["matched"]
-    totals = Counter(matched=expected, replayed=0, refused=0)
-    if not args.dry_run:
-        totals = _replay_in_steps(remote, filters, expected)
-    if args.json:
-        print_json(totals)
-    elif args.dry_run:
-        print(f"Failed deliveries that match: {expected:,}. Nothing was replayed.")
-    else:
-        print(f"Replayed {totals['replayed']:,} of {totals['matched']:,}.")
-        if totals["refused"]:
-            print(f"{totals['refused']:,} cannot be sent again. Replay one of them by its id to see why.")
-    return int(totals["refused"] > 0)
-
-
-def _replay_in_steps(remote: Remote, filters: dict[str, Any], expected: int) -> Counter[str]:
-    totals: Counter[str] = Counter()
-    request = filters | {"limit": _REPLAY_STEP}
-    while True:
-        step = remote.post("/deliveries/replay", request)
-        totals.update({name: step[name] for name in ("matched", "replayed", "refused")})
-        if not step["next"]:
-            return totals
-        request["cursor"] = step["next"]
-        progress = f"{totals['matched']:,} of {expected:,}"
-        print(progress, end="\r" if sys.stderr.isatty() else "\n", file=sys.stderr, flush=True)

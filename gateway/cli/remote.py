@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -24,6 +25,14 @@ def add_remote_arguments(parser: argparse.ArgumentParser) -> None:
 
 def path_of(collection: str, id: str) -> str:
     return f"/{collection}/{quote(id, safe='')}"
+
+
+def is_delivery(id: str) -> bool:
+    return bool(re.search(r"-\d+$", id))
+
+
+def path_of_id(id: str) -> str:
+    return path_of("deliveries" if is_delivery(id) else "notifications", id)
 
 
 class Remote:
@@ -51,14 +60,14 @@ class Remote:
     def get(self, path: str, query: Mapping[str, Any] | None = None) -> Any:
         return self._call("GET", path, params=query)
 
-    def post(self, path: str, body: object = None) -> Any:
+    def post(self, path: str, body: object = None, headers: Mapping[str, str] | None = None) -> Any:
         from gateway.common import jsoncodec
 
         try:
             content = None if body is None else jsoncodec.encode(body)
         except UnicodeEncodeError:
             raise UserError("An argument is not UTF-8 text.") from None
-        return self._call("POST", path, content=content)
+        return self._call("POST", path, content=content, headers=headers)
 
     def _call(self, method: str, path: str, **request: Any) -> Any:
         import httpx
@@ -69,6 +78,8 @@ class Remote:
             raise UserError(f"cannot reach {self._url}: {error}. Is the gateway running there?") from None
         except httpx.HTTPError as error:
             raise Unanswered(f"no answer from {self._url}: {str(error) or type(error).__name__}") from None
+        if reply.status_code == 204:
+            return {}
         try:
             body = reply.json()
         except ValueError:

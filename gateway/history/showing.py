@@ -2,6 +2,7 @@
 
 from typing import cast
 
+from gateway.history.waiting import why_it_waits
 from gateway.model.deliveries import Attempt, Delivery
 from gateway.model.fields import moment
 from gateway.model.ids import id_time
@@ -9,12 +10,6 @@ from gateway.model.lanes import read_destination
 from gateway.model.parcels import decode_target
 from gateway.model.statuses import Status
 from gateway.store.wire.reading import Record
-
-# Not the provider's words: they were about another delivery, perhaps another tenant's.
-_PAUSES = {
-    "down": "Held, with its retries unspent: the destination has failed every recent attempt.",
-    "misconfigured": "Held, with its retries unspent: the provider refuses our credentials or settings.",
-}
 
 
 def shown(record: Record) -> Delivery:
@@ -43,7 +38,8 @@ def shown(record: Record) -> Delivery:
         address=destination.place if destination.is_callers and target.address else target.address or None,
         status=cast(Status, delivery.status),
         created_at=moment(id_time(record.id)),
+        changed_at=moment(max(delivery.changed, id_time(record.id))),
         attempts=attempts,
-        reason=delivery.reason or _PAUSES.get(record.paused_by),
+        reason=why_it_waits(delivery, record.wait) if record.wait else delivery.reason or None,
         next_attempt_at=moment(record.due) if record.due else None,
     )

@@ -1,4 +1,4 @@
-"""Deliveries as callers see, search and replay them."""
+"""Deliveries as callers see them, search them and act on them."""
 
 from datetime import datetime
 from typing import Annotated, Literal
@@ -6,8 +6,13 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from channels.contract import Channel
-from gateway.model.fields import Cursor, Moment, Name, Strict
-from gateway.model.statuses import Status
+from gateway.model.fields import Moment, Name, Strict
+from gateway.model.statuses import SoughtStatus, Status
+
+# A delivery's id, with the time of its last change in front where the order goes by that.
+Cursor = Annotated[
+    str, Meta(pattern=r"^([0-9a-f]{11})?[0-9a-f]{24}-[0-9]{1,4}$", description="`next` of the page before")
+]
 
 
 class Attempt(Struct):
@@ -34,6 +39,7 @@ class Delivery(Struct, omit_defaults=True):
     address: str | None
     status: Status
     created_at: datetime
+    changed_at: Annotated[datetime, Meta(description="when its status last changed")]
     attempts: list[Attempt]
     reason: str | None = None
     next_attempt_at: datetime | None = None
@@ -48,7 +54,8 @@ class Notification(Struct):
 
 
 class DeliveryFilter(Strict):
-    status: Status | None = None
+    status: Annotated[SoughtStatus, Meta(description="`open` is scheduled, queued or retrying")] | None = None
+    notification: Annotated[str, Meta(pattern=r"^[0-9a-f]{24}$", description="its id")] | None = None
     code: Name | None = None
     channel: Channel | None = None
     provider: Annotated[Name, Meta(description="a named one, or `default`")] | None = None
@@ -56,6 +63,7 @@ class DeliveryFilter(Strict):
     tenant: Name | None = None
     since: Moment | None = None
     until: Moment | None = None
+    changed_since: Moment | None = None
     cursor: Cursor | None = None
 
 
@@ -66,17 +74,29 @@ class DeliveryPage(Struct):
     next: str | None
 
 
-class ReplayRequest(DeliveryFilter):
-    """At least one filter; `"status": "failed"` alone means all. With `limit`, pass `next` back as `cursor`."""
+class BulkRequest(DeliveryFilter):
+    """At least one filter; a `status` alone means all that have it. With `limit`, pass `next` back as `cursor`."""
 
     dry_run: bool = False
     limit: Annotated[int, Meta(ge=1)] | None = None
 
 
-class Replayed(Struct):
-    """`refused` counts those that have expired, or whose secrets or recipient were erased."""
-
+class BulkResult(Struct):
     matched: int
-    replayed: int
     refused: int
+    refusals: Annotated[dict[str, int], Meta(description="how many were refused for each reason")]
     next: str | None
+
+
+class Replayed(BulkResult):
+    replayed: int
+
+
+class Cancelled(BulkResult):
+    """One that is in flight counts as refused. Its attempt ends, and it is not tried again."""
+
+    cancelled: int
+
+
+class Deleted(BulkResult):
+    deleted: int

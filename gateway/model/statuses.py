@@ -6,6 +6,7 @@ OpenStatus = Literal["scheduled", "queued", "retrying"]
 Status = Literal[
     OpenStatus, "sent", "delivered", "bounced", "failed", "cancelled", "expired", "suppressed", "discarded", "captured"
 ]
+SoughtStatus = Literal[Status, "open"]
 Priority = Literal["high", "normal", "low"]
 
 OPEN: frozenset[str] = frozenset(get_args(OpenStatus))

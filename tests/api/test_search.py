@@ -40,6 +40,8 @@ def matches(delivery, names, name, wanted):
     if name in ("since", "until"):
         is_earlier = datetime.fromisoformat(delivery["created_at"]) < datetime.fromisoformat(wanted)
         return is_earlier == (name == "until")
+    if (name, wanted) == ("status", "open"):
+        return delivery["status"] != "cancelled"
     return wanted in names if name == "recipient" else delivery[name] == wanted
 
 
@@ -49,7 +51,8 @@ def test_pages_hold_exactly_what_matches_newest_first(history, data, limit):
     gateway, rows = history
     moments = sorted({delivery["created_at"] for delivery, _ in rows})
     choices = {
-        "status": ["queued", "scheduled", "cancelled"],
+        "status": ["queued", "scheduled", "cancelled", "open"],
+        "notification": sorted({delivery["notification"] for delivery, _ in rows}),
         "code": ["mail", "message"],
         "channel": ["email", "sms", "webhook"],
         "tenant": ["shop", "other"],

@@ -82,5 +82,30 @@ def test_a_long_list_is_paged_and_a_long_replay_shows_progress(deployment):
     deployment.web.wait("/hook", 2400)
 
 
+def test_what_waits_is_retried_or_cancelled_and_what_is_closed_is_resent_or_deleted(running):
+    def run(*arguments):
+        result = running.run("deliveries", *arguments)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    running.mail.refuse(address := new_address(), "554 5.7.1 Blocked by policy")
+    id = running.notify([{"email": each} for each in (address, new_address())], send_at="2040-01-01T00:00:00Z")
+    run("retry", f"{id}-0")
+    eventually(lambda: running.deliveries(id)[0]["status"] == "failed")
+    assert "Open deliveries that match: 1." in run("cancel", "--notification", id, "--dry-run")
+    assert "Cancelled 1 of 1." in run("cancel", "--notification", id)
+    assert f"{id}-0" in run("list", "--status", "failed", "--changed-since", "30m")
+    assert address in run("resend", f"{id}-0") and running.mail.wait(address)
+    assert "Deleted 1 of 1." in run("delete", id)
+    assert [each["status"] for each in running.deliveries(id)] == ["cancelled"]
+
+
+def test_a_resend_whose_answer_is_lost_says_how_to_repeat_it(running):
+    running.web.script("/deliveries/a-0/resend", Reply(drop=True))
+    result = running.run("deliveries", "resend", "a-0", "--url", running.web.url)
+    (request,) = running.web.at("/deliveries/a-0/resend")
+    assert f"--idempotency-key {request.headers['idempotency-key']}" in result.stderr
+
+
 def test_data_cannot_drive_the_terminal():
     assert plain("Zoë\x1b[2J\x9b\u202e\r\nnext") == r"Zoë\x1b[2J\x9b\u202e next"

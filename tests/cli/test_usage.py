@@ -49,6 +49,10 @@ def test_help_imports_nothing_heavy():
         (["send", "x", "--url", "notify.example.com"], "must look like https://"),
         (["deliveries", "replay"], "Say what to replay"),
         (["deliveries", "replay", "--all", "--code", ""], "--code is empty"),
+        (["deliveries", "cancel", "--status", "open"], "Say what to cancel"),
+        (["deliveries", "delete"], "Say what to delete"),
+        (["deliveries", "delete", "", "--tenant", "shop"], "The id is empty"),
+        (["deliveries", "resend", "x-0", "--idempotency-key", "ü"], "only ASCII"),
         (["deliveries", "list", "--since", "yesterday"], "must be like 30m"),
     ],
 )

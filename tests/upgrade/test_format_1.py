@@ -2,12 +2,14 @@
 
 import itertools
 from contextlib import closing
+from unittest.mock import ANY
 
 import msgspec
 import pytest
 from redis.exceptions import ConnectionError, ResponseError
 
 from gateway.model.digests import address_digest
+from gateway.model.statuses import OPEN
 from gateway.store.log import Criteria
 from gateway.store.partition import Partition
 from gateway.store.upgrade import Upgrading
@@ -48,8 +50,10 @@ def old_keys(redis):
     return [key for key in map(bytes.decode, redis.keys()) if key.startswith(OLD_KEYS)]
 
 
-def with_providers(delivery):
+def as_shown_today(delivery):
     return delivery | {
+        **({"reason": ANY} if delivery["status"] in OPEN else {}),
+        "changed_at": ANY,
         "provider": "default",
         "attempts": [each | {"provider": "default"} for each in delivery["attempts"]],
     }
@@ -58,7 +62,7 @@ def with_providers(delivery):
 def test_the_log_and_the_suppressions_read_as_they_did(deployment):
     api = opened(deployment)
     api.start_api()
-    assert search(api, auth("admin")) == list(map(with_providers, STORED["deliveries"]))
+    assert search(api, auth("admin")) == list(map(as_shown_today, STORED["deliveries"]))
     assert [each["notification"] for each in search(api, auth("other"))] == [IDS["other's"]]
     assert statuses(search(api, recipient="dead@example.com", status="failed")) == ["failed"]
     for tenant in ("shop", "other"):
@@ -79,9 +83,7 @@ def test_the_backlog_is_delivered_once_with_its_files_copies_secrets_and_fallbac
     [lapsed] = upgraded.settled(IDS["in flight"], 30)
     assert [attempt["kind"] for attempt in lapsed["attempts"]] == ["uncertain", None]
     [scheduled] = upgraded.deliveries(IDS["scheduled"])
-    assert scheduled == next(each for each in STORED["deliveries"] if each["id"] == scheduled["id"]) | {
-        "provider": "default"
-    }
+    assert scheduled == as_shown_today(next(each for each in STORED["deliveries"] if each["id"] == scheduled["id"]))
 
 
 def test_keys_dead_letters_and_receipts_still_work(upgraded):

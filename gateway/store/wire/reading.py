@@ -1,11 +1,26 @@
-"""What readers are told of deliveries, and of the state of the whole."""
+"""What readers are told of deliveries, of what was done to them, and of the state of the whole."""
+
+from typing import Literal
 
 from msgspec import Struct
 
 from channels.contract import Channel
 from gateway.model.lanes import read_destination
 from gateway.store.records import Head, StoredDelivery
-from gateway.store.wire.exchanging import Verdict
+from gateway.store.wire.exchanging import Closed, Verdict
+
+# A search by the time of change reads what was accepted this long before. A change that comes later costs an entry.
+CHANGE_IS_LATE_AFTER_MS = 5000
+
+
+class Wait(Struct, array_like=True):
+    """How an open delivery stands."""
+
+    stage: Literal["early", "due", "sending", "lapsed"]
+    has_worker: bool
+    paused_by: Verdict
+    paced_by: Literal["", "tenant", "provider"]  # whose rate is used up
+    is_suspended: bool = False
 
 
 class Record(Struct, array_like=True):
@@ -13,7 +28,22 @@ class Record(Struct, array_like=True):
     head: Head
     delivery: StoredDelivery
     due: int  # when it is next tried; 0 if that is not known
-    paused_by: Verdict
+    wait: Wait | None = None
+
+
+class Applied(Struct, array_like=True):
+    """What came of a verb."""
+
+    looked_at: int = 0
+    done: int = 0
+    refusals: list[str] = []  # a reason for each
+    closed: list[Closed] = []
+
+
+class Resent(Struct, array_like=True):
+    holder: str = ""  # the new notification's id and the fingerprint, or those of whatever has the idempotency key
+    refusal: str = ""
+    full: bool = False
 
 
 class Backlog(Struct, array_like=True):

@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from channels.contract import CHANNELS
 from gateway.history.showing import shown
-from gateway.model.deliveries import DeliveryFilter, DeliveryPage, ReplayRequest
+from gateway.model.deliveries import BulkRequest, DeliveryFilter, DeliveryPage, Replayed
 from gateway.model.problems import Refused, unreadable
 from gateway.model.statuses import OPEN, Status
 from gateway.telemetry import logs
@@ -25,9 +25,9 @@ def _filters(given: dict[str, str]) -> dict[str, str]:
     return {name: given[name] for name in _FILTERS if name in given}
 
 
-def _request(filters: dict[str, str], **more: object) -> ReplayRequest:
+def _request(filters: dict[str, str], **more: object) -> BulkRequest:
     try:
-        return msgspec.convert(filters | more, ReplayRequest)
+        return msgspec.convert(filters | more, BulkRequest)
     except msgspec.ValidationError as error:
         raise unreadable(error) from None
 
@@ -48,7 +48,7 @@ async def search(visit: Visit) -> Response:
         page=page,
         error=error,
         filters=filters,
-        statuses=get_args(Status),
+        statuses=("open", *get_args(Status)),
         channels=CHANNELS,
         providers=sorted({name for each in gateway.settings.channels.values() for name in each.providers}),
         tenants=await visit.tenants(),
@@ -86,20 +86,21 @@ async def cancel(visit: Visit) -> Response:
 
 async def replay(visit: Visit) -> Response:
     id = visit.request.path_params["id"]
-    replayed = await visit.gateway.history.replay(visit.caller, id)
+    replayed = await visit.gateway.history.verbs.replay_failed(visit.caller, id)
     return redirect(link(f"/deliveries/{id}"), "Queued again." if replayed else "It is no longer failed.")
 
 
 async def count_replay(visit: Visit) -> Response:
     # What is accepted after the count is not replayed.
     filters = {"until": datetime.now(UTC).isoformat()} | _filters(visit.query) | {"status": "failed"}
-    found = await visit.gateway.history.replay_matching(visit.caller, _request(filters, dry_run=True))
+    found = await visit.gateway.history.verbs.apply_to_matching("replay", visit.caller, _request(filters, dry_run=True))
     return visit.page("replay", filters=filters, found=found)
 
 
 async def replay_matching(visit: Visit) -> Response:
     filters = _filters(visit.form)
-    done = await visit.gateway.history.replay_matching(visit.caller, _request(filters))
+    done = await visit.gateway.history.verbs.apply_to_matching("replay", visit.caller, _request(filters))
+    assert isinstance(done, Replayed)
     logs.event("info", "replayed from the console", key=visit.caller.name, deliveries=done.replayed)
     refused = f" {done.refused:,} had expired or been erased." if done.refused else ""
     notice = f"Queued {counted(done.replayed, 'delivery', 'deliveries')} again.{refused}"
