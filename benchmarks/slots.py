@@ -35,8 +35,9 @@ async def _beside_hanging_hosts(calls_each, after):
             await stage.arrivals.wait_for(LIVE)
             took, script = max(stage.arrivals.arrived.values()) - began, stage.redis.client.slowlog_get(128)
             print(
-                f"{HANGING:,} hosts hang on {calls_each} each; {after} s later, {len(stage.arrivals.arrived)} of {LIVE} "
-                f"reach a live one in {took:.2f} s. Worker {worker.memory_info().rss >> 20} MiB, "
+                f"{HANGING:,} hosts hang on {calls_each} each; {after} s later, "
+                f"{len(stage.arrivals.arrived)} of {LIVE} reach a live one in {took:.2f} s. "
+                f"Worker {worker.memory_info().rss >> 20} MiB, "
                 f"longest script {max(each['duration'] for each in script) / 1000:.0f} ms"
             )
 

@@ -64,9 +64,7 @@ def backlog_checks(settings: Settings, state: State, channel: Channel, is_used: 
             yield Check(f"{table}.workers", "warn", f"No live worker takes [{table}]; {found.backlog:,} wait. {remedy}")
         if found.oldest_seconds > OLD_BACKLOG_SECONDS:
             waited = f"The oldest of {found.backlog:,} has been due for {found.oldest_seconds / 60:.0f} minutes."
-            yield Check(
-                f"{table}.backlog", "warn", f"{waited} Add workers, or raise its rate or concurrency if one is set."
-            )
+            yield Check(f"{table}.backlog", "warn", f"{waited} Add workers, or raise its rate or concurrency.")
     for name in sorted({each.place[1:] for each in removed_endpoints(settings, state) if each.channel == channel}):
         detail = f"Deliveries wait for [{channel}.endpoints.{name}], which is not set. Put it back, or cancel them."
         yield Check(f"{channel}.endpoints.{name}", "warn", detail)
