@@ -14,6 +14,7 @@ from channels.errors import Kind
 from gateway.model.statuses import PRIORITIES
 
 FORMAT = 2
+UNSUBSCRIBED = "unsubscribed"  # the reason of a Block that a link made
 HEAVY_BYTES = 512 * 1024
 STORED_PRIORITY = {name: str(position) for position, name in enumerate(PRIORITIES)}
 
@@ -89,6 +90,10 @@ class Block(Struct, array_like=True):
     at: int
     lifted_by: list[str] = []  # of one that holds for every tenant: those for whom it does not
     provider: str = ""  # the key of the one that told us
+    # Only a choice has the rest; see lua/_choices.lua.
+    people: list[str] = []  # digests of the ids of those who made it
+    addresses: list[str] = []  # of one that is stored under an id: digests of those where it is stored too
+    is_shared: bool = False  # it was made by any one of the address's several owners
 
 
 class Stop(Struct, array_like=True):
