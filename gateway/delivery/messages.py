@@ -121,4 +121,6 @@ class Composer:
             digest = id_digest(person["id"])
         else:
             digest = kind.own_digest(target.address)
-        return await self._links.url(OptOut(claim.tenant, digest, claim.category))
+        # A copy is rendered for the recipient, but read by somebody else.
+        whose = id_digest(person["id"]) if "id" in person and target.kind != "copy" else ""
+        return await self._links.url(OptOut(claim.tenant, digest, claim.category, whose))

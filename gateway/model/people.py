@@ -24,7 +24,11 @@ class Upserted(Struct):
 
 
 class Suppression(Struct):
-    """`address` is null once erased. Without a `category`, nothing at all is sent there. `tenant` may be `*`."""
+    """`address` is null once erased. Without a `category`, nothing at all is sent there. `tenant` may be `*`.
+
+    `recipients` are those who unsubscribed, and whom it follows to any address: each an id, or null for one that the
+    directory does not list.
+    """
 
     tenant: str
     address: str | None
@@ -33,6 +37,7 @@ class Suppression(Struct):
     reason: str
     detail: str | None
     at: datetime
+    recipients: list[str | None]
 
 
 class SuppressionPage(Struct):

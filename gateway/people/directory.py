@@ -30,6 +30,11 @@ class Directory:
             entry.webhook.secrets = []
         return entry
 
+    async def entries(self, tenant: str, digests: Sequence[str]) -> dict[str, DirectoryEntry]:
+        """By the digest of the id, those that are listed."""
+        found = await self._people.look_up(tenant, digests) if digests else []
+        return {digest: _decode(each.recipient) for digest, each in zip(digests, found, strict=True) if each}
+
     async def complete(self, tenant: str, recipients: list[Recipient], listed: bool) -> list[Recipient]:
         """Fill in those that name an id."""
         named = {position: each for position, each in enumerate(recipients) if each.id}

@@ -1,4 +1,4 @@
-"""Blocks on addresses. Those of the tenant `*` hold for every tenant."""
+"""Blocks on addresses and people. Those of the tenant `*` hold for every tenant."""
 
 from collections.abc import AsyncIterator, Sequence
 
@@ -23,6 +23,13 @@ class StoredSuppressions:
         given = {"tenant": tenant, "digest": digest, "category": category, "reason": only_reason}
         await self._partition.change("lift", given, bool)
 
+    async def choose(
+        self, tenant: str, digest: str, category: str, person: str, *, is_subscribed: bool, address: str = ""
+    ) -> None:
+        """`person` is the digest of an id; with "", the directory is asked whose address it is."""
+        given = {"tenant": tenant, "digest": digest, "category": category, "person": person, "address": address}
+        await self._partition.change("choose", given | {"is_subscribed": is_subscribed}, bool)
+
     async def stop(self, provider: str, tenants: Sequence[str], digest: str, address: str) -> None:
         """`tenants` are those that the provider serves; none is all."""
         given = {"provider": provider, "tenants": tenants, "digest": digest, "address": address, "given": False}
@@ -33,10 +40,10 @@ class StoredSuppressions:
             given = {"provider": provider, "refused": tenants, "digest": digest, "given": True}
             await self._partition.change("consent", given, bool)
 
-    async def find(self, tenants: Sequence[str], digest: str) -> dict[str, Suppressed]:
-        """By tenant."""
+    async def find(self, tenants: Sequence[str], digest: str) -> list[tuple[str, str, Suppressed]]:
+        """Each with its tenant and digest, since a person's choices are found wherever they were made."""
         given = {"tenants": tenants, "digest": digest}
-        return dict(await self._partition.run("suppressed", given, list[tuple[str, Suppressed]]))
+        return await self._partition.run("suppressed", given, list[tuple[str, str, Suppressed]])
 
     async def scan(self, tenant: str, cursor: int, about: int) -> tuple[int, dict[str, Suppressed]]:
         """The next cursor, and some entries by digest."""

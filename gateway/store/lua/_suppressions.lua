@@ -1,4 +1,4 @@
--- suppressions:TENANT maps an address's digest to its blocks, by category; '' is everything. Those under the
+-- suppressions:TENANT maps an address's or id's digest to its blocks, by category; '' is everything. Those under the
 -- tenant * hold for every tenant, also one that is made later, unless that tenant has lifted them for itself.
 
 local function holds(items, wanted)
@@ -35,8 +35,7 @@ local function suppress(tenant, digest, address, category, block)
   if address ~= '' then entry[S_ADDRESS] = address end
   local earlier = entry[S_BLOCKS][category]
   -- What the person can lift must not hide a reason that they cannot.
-  local before = earlier and earlier[BLOCK_REASON]
-  local gives_way = before == 'stop' or (before == 'unsubscribed' and block[BLOCK_REASON] == 'manual')
+  local gives_way = earlier and earlier[BLOCK_REASON] == 'stop'
   if not earlier or gives_way then entry[S_BLOCKS][category] = block else earlier[BLOCK_LIFTED_BY] = {} end
   save_suppression(tenant, digest, entry)
 end
@@ -64,6 +63,25 @@ local function is_stopped(shared, tenant, provider)
   end
 end
 
+-- The digest of the one id that the directory lists with this address; and whether it lists several.
+local function sole_owner(tenant, address)
+  local owners = call('SRANDMEMBER', P .. 'owners:' .. tenant .. ':' .. address, 2)
+  return not owners[2] and owners[1], owners[2] ~= nil
+end
+
+local has_directory = {}
+
+-- A message that names no id is for the owner of its address, who may have unsubscribed at another.
+local function why_owner_blocked(r, address, category)
+  local tenant = r.head[H_TENANT]
+  has_directory[tenant] = has_directory[tenant] or call('EXISTS', P .. 'directory:' .. tenant)
+  local target = has_directory[tenant] == 1 and cjson.decode(r.d[D_TARGET])
+  if not target or (target.kind ~= 'copy' and target.person and target.person.id) then return end
+  local owner = sole_owner(tenant, address)
+  local theirs = owner and load_suppression(tenant, owner)
+  return theirs and theirs[S_BLOCKS][category] and theirs[S_BLOCKS][category][BLOCK_REASON]
+end
+
 local any_hold_for_all
 
 -- The reason for which this delivery may not go to the address, in this category or, with '', at all.
@@ -75,7 +93,8 @@ local function why_blocked(r, digest, category)
   local shared = any_hold_for_all == 1 and load_suppression(EVERY_TENANT, digest)
   local block = shared and shared[S_BLOCKS][category]
   if block and not holds(block[BLOCK_LIFTED_BY], tenant) then return block[BLOCK_REASON] end
-  return shared and category == '' and is_stopped(shared, tenant, provider_of(r.d[D_DESTINATION])) and 'stop'
+  if category ~= '' then return why_owner_blocked(r, digest, category) end
+  return shared and is_stopped(shared, tenant, provider_of(r.d[D_DESTINATION])) and 'stop'
 end
 
 local function load_person(tenant, digest) return load_packed('HGET', P .. 'directory:' .. tenant, digest) end

@@ -1,8 +1,11 @@
 #!lua flags=allow-oom
--- uses suppressions
+-- uses suppressions choices
 -- Lift a tenant's block; with a reason, only one for that reason. Without, what holds for every tenant then no longer
 -- holds for this one.
 local tenant, digest, category = input.tenant, input.digest, input.category
+local choice = load_choice(tenant, digest, category)
+for _, person in ipairs(choice and choice[BLOCK_PEOPLE] or {}) do lift_for_person(tenant, person, category) end
+
 local own, shared = load_suppression(tenant, digest), load_shared(digest)
 
 local block = own and own[S_BLOCKS][category]

@@ -1,8 +1,11 @@
 #!lua flags=allow-oom
--- uses suppressions
+-- uses suppressions choices
 -- Add a block on an address, for one tenant or for every tenant.
 local function block_for(tenant, address)
   local block = new.Block({ reason = input.reason, detail = '', at = now })
+  -- It takes the place of a choice, which a link could lift. The person's own outlasts it.
+  attribute_choice(tenant, input.digest, input.category)
+  lift_for_address(tenant, input.digest, input.category)
   suppress(tenant, input.digest, address or '', input.category, block)
 end
 

@@ -32,6 +32,7 @@ class InCategory(InTenant):
 
 class SuppressionSearch(InTenant):
     address: Name | None = None
+    recipient: Annotated[Name, Meta(description="an id: what that person has unsubscribed from")] | None = None
     cursor: Name | None = None
     limit: Annotated[int, Meta(ge=1, le=1000, description="roughly")] = 100
 
@@ -90,6 +91,10 @@ async def delete_recipient(request: Request, id: str) -> Response:
 async def list_suppressions(request: Request) -> Response:
     """Addresses that are not sent to, and opt-outs."""
     (caller, wanted), suppressions = admit_asking(request, LOOK, SuppressionSearch), services(request).suppressions
+    if wanted.address and wanted.recipient:
+        raise Refused(422, "give an address or a recipient, not both", "/recipient")
+    if wanted.recipient:
+        return reply(SuppressionPage(await suppressions.of_recipient(caller.tenants, wanted.recipient), None))
     if wanted.address:
         return reply(SuppressionPage(await suppressions.find(caller.tenants, wanted.address), None))
     return reply(await suppressions.page(caller.tenants, wanted.cursor, wanted.limit))
@@ -115,7 +120,7 @@ async def suppress(request: Request, address: str) -> Response:
 
 @router.delete("/suppressions/{address:path}", **describe(status=204, query=InCategory))
 async def lift_suppression(request: Request, address: str) -> Response:
-    """Lift a suppression or an opt-out. Its `digest` serves in place of an erased address."""
+    """Lift a suppression, or an opt-out at all its addresses. Its `digest` serves in place of an erased address."""
     tenant, asked = _whose_suppression(request)
     await services(request).suppressions.lift(tenant, address, asked.category)
     return Response(status_code=204)

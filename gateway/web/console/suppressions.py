@@ -3,8 +3,9 @@
 from starlette.responses import Response
 
 from gateway.model.callers import EVERY_TENANT
-from gateway.model.people import SuppressionPage
+from gateway.model.people import Suppression, SuppressionPage
 from gateway.model.problems import Refused
+from gateway.people.suppressions import Seen, Suppressions
 from gateway.web.console.visit import Visit, link, redirect
 
 PAGE = 100
@@ -16,7 +17,7 @@ async def search(visit: Visit, error: str = "") -> Response:
     try:
         tenants = visit.caller.narrowed(query.get("tenant")).tenants
         if "address" in query:
-            page.suppressions = await gateway.suppressions.find(tenants, query["address"])
+            page.suppressions = await _find(gateway.suppressions, tenants, query["address"].strip())
         else:
             page = await gateway.suppressions.page(tenants, query.get("cursor"), PAGE)
     except Refused as refusal:
@@ -49,6 +50,17 @@ async def lift(visit: Visit) -> Response:
         form.get("tenant", ""), form.get("digest", ""), form.get("category"), form.get("reason", "")
     )
     return redirect(link("/suppressions"), "Lifted.")
+
+
+async def _find(suppressions: Suppressions, tenants: Seen, address_or_id: str) -> list[Suppression]:
+    by_id = await suppressions.of_recipient(tenants, address_or_id)
+    try:
+        by_address = await suppressions.find(tenants, address_or_id)
+    except Refused:
+        if by_id:
+            return by_id
+        raise
+    return by_address + [row for row in by_id if row not in by_address]  # an id may look like an address
 
 
 def _categories(visit: Visit) -> list[str]:

@@ -7,7 +7,6 @@ from string import Template
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-from gateway.people.suppressions import UNSUBSCRIBED
 from gateway.web.context import services
 from gateway.web.wire import body_of
 
@@ -34,12 +33,12 @@ async def unsubscribe(request: Request, token: str) -> Response:
         wants_back = await body_of(request, 16 * 1024) == _OPT_IN.encode()
         await (gateway.suppressions.opt_in if wants_back else gateway.suppressions.opt_out)(opt_out)
     kind = f"“{opt_out.category}” messages"
-    reasons = await gateway.suppressions.why_stopped(opt_out)
-    if reasons - {UNSUBSCRIBED}:
+    standing = await gateway.suppressions.standing(opt_out)
+    if standing.is_turned_off:
         # Theirs is still worth recording: it outlasts the other reason.
-        button = None if UNSUBSCRIBED in reasons or request.method == "POST" else ("unsubscribe", "Unsubscribe")
+        button = None if standing.is_unsubscribed or request.method == "POST" else ("unsubscribe", "Unsubscribe")
         return _page("These messages are turned off", f"You get no {kind}. Only their sender can turn them on.", button)
-    if reasons:
+    if standing.is_unsubscribed:
         text = f"You will get no more {kind}. Essential ones, such as password resets, still reach you."
         return _page("You are unsubscribed", text, ("subscribe", "Subscribe again"))
     title = "You are subscribed again" if request.method == "POST" else "Unsubscribe?"
