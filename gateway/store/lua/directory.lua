@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle eviction suppressions
+-- uses totals lanes held lifecycle eviction suppressions choices
 -- Upsert or delete recipients. A deleted one keeps its version, so that a late upsert cannot bring it back.
 local tenant, results = input.tenant, {}
 
@@ -24,6 +24,7 @@ for position, change in ipairs(input.changes) do
   local applied = version > stored or (version == stored and (deleting or version == 0))
   if applied then
     if deleting then given[PERSON_OPT_OUTS] = old[PERSON_OPT_OUTS] end -- they hold for what is on its way
+    for _, address in ipairs(old[PERSON_ADDRESSES]) do attribute_choices(tenant, address) end
     link('SREM', digest, old)
     link('SADD', digest, given)
     call('HSET', P .. 'directory:' .. tenant, digest, pack(given))

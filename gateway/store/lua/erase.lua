@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle suppressions
+-- uses totals lanes held lifecycle suppressions choices
 -- Remove one person from some notifications. What stays of a delivery is its status and its times.
 local tenant, theirs, erased = input.tenant, {}, 0
 for _, digest in ipairs(input.digests) do theirs[digest] = true end
@@ -31,7 +31,7 @@ local function scrub(r)
   cancel(r, '')
   unlist_under_people(r)
   if r.target.kind ~= 'copy' or is_theirs(r) then
-    for _, digest in ipairs(r.d[D_PEOPLE]) do anonymise_suppression(digest) end
+    for _, digest in ipairs(with_chosen_addresses(tenant, r.d[D_PEOPLE])) do anonymise_suppression(digest) end
   end
   local d = r.d
   d[D_TARGET] = cjson.encode({ recipient = r.target.recipient, address = '', kind = 'erased' })
@@ -87,7 +87,7 @@ local function erase_from(notification, head)
   call('HSET', key, 'h', pack(head))
 end
 
-for _, digest in ipairs(input.digests) do anonymise_suppression(digest) end
+for _, digest in ipairs(with_chosen_addresses(tenant, input.digests)) do anonymise_suppression(digest) end
 for _, notification in ipairs(input.notifications) do
   local head = load_head(notification)
   if head and head[H_TENANT] == tenant then erase_from(notification, head) end
