@@ -32,6 +32,13 @@ def adapter_check(provider: Provider, edition: str, required: bool, without_chan
     return Check(provider.table, "fail", detail)
 
 
+def only_recipients_check(settings: Settings) -> Check:
+    fact = "only_recipients is set, so messages to anyone else are captured"
+    if settings.edition == "production":
+        return Check("only_recipients", "fail", f"{fact}. Remove it, or for staging set another edition.")
+    return Check("only_recipients", "pass", f"{fact}; the {settings.edition} edition allows it.")
+
+
 def condition_checks(provider: Provider, codes: set[str], categories: set[str]) -> Iterator[Check]:
     """A misspelt condition would send by another provider, and nothing else would show it."""
     for name, listed, known in (("codes", provider.codes, codes), ("categories", provider.categories, categories)):

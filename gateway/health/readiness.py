@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from channels.contract import CHANNELS, Channel
 from gateway.health import editions
 from gateway.health.checks import Check, Readiness, worst
-from gateway.health.provider_checks import adapter_check, backlog_checks, condition_checks, login_checks
+from gateway.health.provider_checks import (
+    adapter_check,
+    backlog_checks,
+    condition_checks,
+    login_checks,
+    only_recipients_check,
+)
 from gateway.health.redis_checks import RedisWatch
 from gateway.settings import LiveSettings, Provider, Settings
 from gateway.store import Store
@@ -47,6 +53,8 @@ class Inspector:
             if channel in used | required
             for provider in settings.channels[channel].all_providers
         ]
+        if settings.only_recipients:
+            checks.append(only_recipients_check(settings))
         if self._live.trouble:
             checks.append(Check("settings", "warn", self._live.trouble))
         if self._worker_of is None:

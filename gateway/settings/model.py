@@ -22,6 +22,7 @@ from gateway.common.hints import did_you_mean
 from gateway.model.callers import DEFAULT_TENANT, EVERY_TENANT, Caller
 from gateway.settings.endpoints import Endpoint
 from gateway.settings.errors import ENDPOINTS_UNDER, KeyPath, not_one_of, refuse
+from gateway.settings.only_recipients import ENDPOINT, ListedRecipient
 from gateway.settings.providers import ChannelSettings, Placed, Provider
 from gateway.settings.tables import Table, as_collection, refuse_unknown
 from gateway.settings.values import Listen, Tenant, TenantOrAll, check_public_url, check_redis_url
@@ -86,6 +87,7 @@ class Access(Table):
 class Settings(Access):
     edition: str = "production"
     editions: dict[str, Annotated[list[Channel], BeforeValidator(as_collection)]] = {}
+    only_recipients: list[ListedRecipient] | None = Field(default=None, repr=False)
     public_url: Annotated[str, AfterValidator(check_public_url)] | None = None
     redis_url: Annotated[SecretStr, AfterValidator(check_redis_url)] | None = None
     sentinel: Sentinel | None = None
@@ -136,7 +138,7 @@ class Settings(Access):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        refuse(self._edition_faults() | self._key_faults() | self._sentinel_faults())
+        refuse(self._edition_faults() | self._key_faults() | self._sentinel_faults() | self._only_recipients_faults())
         return self
 
     def _edition_faults(self) -> dict[KeyPath, str]:
@@ -158,6 +160,16 @@ class Settings(Access):
             if key.report_to is not None and key.report_to not in self.endpoints:
                 hint = did_you_mean(key.report_to, self.endpoints)
                 faults["keys", name, "report_to"] = f"must be the name of a [webhook.endpoints.NAME] table{hint}"
+        return faults
+
+    def _only_recipients_faults(self) -> dict[KeyPath, str]:
+        if self.only_recipients == []:
+            return {("only_recipients",): "must not be empty: list who may be sent to, or remove it to send to all"}
+        faults: dict[KeyPath, str] = {}
+        for position, entry in enumerate(self.only_recipients or ()):
+            if entry.startswith(ENDPOINT) and (name := entry.removeprefix(ENDPOINT)) not in self.endpoints:
+                hint = did_you_mean(name, self.endpoints)
+                faults["only_recipients", position] = f"must name a [webhook.endpoints.NAME] table{hint}"
         return faults
 
     def _sentinel_faults(self) -> dict[KeyPath, str]:

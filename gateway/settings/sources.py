@@ -22,6 +22,8 @@ SETTINGS_FILE, DOTENV = Path("gateway.toml"), Path(".env")
 _FOLDERS = ("templates", "data_dir", "secrets_dir")
 # These say where the settings are, and which gateway a client calls.
 _NOT_SETTINGS = ("config", "url", "key")
+# An empty variable counts as unset, but for these that would send to everyone.
+_NEVER_EMPTY = ("only_recipients",)
 # What Kubernetes, Docker's links and CGI set for a service whose name starts with "gateway".
 _INJECTED = re.compile(r"(.+_)?(service_host|service_port(_.+)?|port_\d+_(tcp|udp|sctp)(_.+)?)|interface|name|env_.+")
 _INJECTED_PORT = re.compile(r"(.+_)?port=(tcp|udp|sctp)://.*")
@@ -50,9 +52,10 @@ class Sources:
     def _add_variables(self, variables: Mapping[str, str | None], origin: str) -> None:
         for variable, text in sorted(variables.items()):
             name = variable.removeprefix(PREFIX)
-            if name == variable or not text or name in _NOT_SETTINGS or _is_injected(name, text):
+            is_unset = not text and name not in _NEVER_EMPTY
+            if name == variable or is_unset or name in _NOT_SETTINGS or _is_injected(name, text or ""):
                 continue
-            value: Any = _read_table(variable, text) if name in TABLES else text
+            value: Any = _read_table(variable, text or "") if name in TABLES else text or ""
             for part in reversed(name.split("__")):
                 value = {part: value}
             self._merge(self.values, value, origin.format(variable.upper()))
