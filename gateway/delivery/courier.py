@@ -17,6 +17,7 @@ from gateway.model.lanes import destination_key, read_destination
 from gateway.model.parcels import decode_target
 from gateway.providers.adapters import Route, Routes
 from gateway.providers.routing import Router
+from gateway.providers.staging import NOT_LISTED, OnlyRecipients
 from gateway.rendering.errors import RenderError
 from gateway.settings import Provider, Settings
 from gateway.store.records import StoredAttempt
@@ -34,6 +35,7 @@ class Courier:
         self._kind, self._composer, self._tracer = KINDS[channel], composer, tracer
         self._default = settings.channels[channel]
         self._router, self._routes = Router(self._default), Routes(settings.public_url)
+        self._only_recipients = OnlyRecipients(settings)
         self.rules = self._router.rules
         self.budget = RenderBudget()
         self.stopping = False
@@ -91,6 +93,9 @@ class Courier:
         return outcome
 
     async def _send(self, provider: Provider, claim: Claim, lease: str, message: Message, content: Content) -> Outcome:
+        if self._only_recipients.excludes(message):  # with no verdict: it says nothing of the provider's health
+            caught = StoredAttempt(int(time.time() * 1000), "capture", "", "", "")
+            return Outcome(claim.id, lease, "captured", [caught], claim.failures, reason=NOT_LISTED)
         routes = self._routes.of(provider)
         ordered = routes[::-1] if claim.failover_first else routes
         attempts, errors = [], []
