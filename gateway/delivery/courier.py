@@ -11,7 +11,7 @@ from channels.errors import DeliveryError, tidy
 from gateway.delivery.budget import OutOfTime, RenderBudget
 from gateway.delivery.decision import Decision, decide, held_as
 from gateway.delivery.messages import Composer, Content
-from gateway.delivery.redaction import without_secrets
+from gateway.delivery.redaction import id_without_secrets, without_secrets
 from gateway.kinds import KINDS
 from gateway.model.lanes import destination_key, read_destination
 from gateway.model.parcels import decode_target
@@ -110,7 +110,8 @@ class Courier:
                 verdicts[route.position] = "up"
                 provider_id, awaits = accepted.provider_id or "", accepted.receipt_expected
                 provider_id = provider_id if provider_id.isascii() else tidy(provider_id)
-                attempts.append(StoredAttempt(at, route.name, "", "", provider_id))
+                shown_id = id_without_secrets(provider_id, content.secrets) if content.secrets else provider_id
+                attempts.append(StoredAttempt(at, route.name, "", "", shown_id))
                 reference = route.references + provider_id if awaits and provider_id else ""
                 return Outcome(claim.id, lease, accepted.status, attempts, claim.failures, verdicts, reference, awaits)
             verdicts[route.position] = _verdict(claim, error)
