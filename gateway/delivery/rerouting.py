@@ -1,7 +1,10 @@
-"""Giving a backlog to other providers, when its own has been removed or the conditions have changed.
+"""Giving a backlog to other providers, when its own has been retired or the conditions have changed.
 
 A worker also checks each delivery as it sends it. This is for those that none would come to soon: their provider is
 gone, paused or slowly paced.
+
+A provider that is merely missing keeps its backlog: the settings may be incomplete, and the account that would take
+over may be somebody else's.
 """
 
 import asyncio
@@ -12,7 +15,7 @@ from collections.abc import Sequence
 from redis.exceptions import RedisError
 
 from channels.contract import Channel
-from gateway.model.lanes import destination_key, read_destination
+from gateway.model.lanes import destination_key, provider_key, read_destination
 from gateway.model.parcels import decode_target
 from gateway.providers.routing import Router
 from gateway.settings import LiveSettings, Settings
@@ -31,6 +34,9 @@ class Rerouter:
     def _use(self, settings: Settings) -> None:
         self._routers = {name: Router(settings.channels[name]) for name in self._channels}
         self._providers = [each.key for name in self._channels for each in settings.channels[name].all_providers]
+        self._retired = {
+            provider_key(name, each) for name in self._channels for each in settings.channels[name].retired_providers
+        }
         self._just_loaded = True
 
     async def keep_announcing(self) -> None:
@@ -65,6 +71,8 @@ class Rerouter:
     async def _route_again(self, provider: str) -> int:
         moved, channel = 0, read_destination(provider).channel
         async for lane, ids in self._store.routing.backlog(provider):
+            if ids and provider not in self._retired and provider not in self._providers:
+                break
             moves = []
             for record in await self._store.log.read(*ids):
                 head, address = record.head, decode_target(record.delivery.target).address

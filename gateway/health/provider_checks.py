@@ -66,8 +66,13 @@ def backlog_checks(settings: Settings, state: State, channel: Channel, is_used: 
         table = providers[key].table if key in providers else f"{channel}.providers.{destination.provider}"
         if whole.workers and not found.workers and (found.backlog or (is_used and key in providers)):
             remedy = "Give the workers its settings, and send them SIGHUP."
-            if key not in providers:
-                remedy = "It is not in these settings, so they are routed again once no running process has it."
+            if destination.provider in settings.channels[channel].retired_providers:
+                remedy = "It is retired, so they are routed again once no running process has it."
+            elif key not in providers:
+                remedy = (
+                    "It is not in these settings. Put it back, or to send them by other accounts, "
+                    f'add "{destination.provider}" to {channel}.retired_providers.'
+                )
             yield Check(f"{table}.workers", "warn", f"No live worker takes [{table}]; {found.backlog:,} wait. {remedy}")
         if found.oldest_seconds > OLD_BACKLOG_SECONDS:
             waited = f"The oldest of {found.backlog:,} has been due for {found.oldest_seconds / 60:.0f} minutes."

@@ -109,9 +109,10 @@ class NamedProvider(Provider):
 class ChannelSettings(Provider):
     """The channel's own provider, which takes whatever no named one takes."""
 
-    own_keys = (*_LIMITS, "providers")
+    own_keys = (*_LIMITS, "providers", "retired_providers")
 
     providers: dict[str, NamedProvider] = {}
+    retired_providers: list[Text] = []  # removed on purpose, so that their backlog may go by other accounts
 
     @property
     def all_providers(self) -> list[Provider]:
@@ -131,6 +132,12 @@ class ChannelSettings(Provider):
     @model_validator(mode="after")
     def _none_could_tie(self) -> Self:
         refuse(dict(self._ties()))
+        return self
+
+    @model_validator(mode="after")
+    def _none_in_service_is_retired(self) -> Self:
+        if names := {each.name for each in self.all_providers}.intersection(self.retired_providers):
+            refuse({("retired_providers",): f'lists "{min(names)}", which is still set: keep only one of the two'})
         return self
 
     def _ties(self) -> Iterator[tuple[KeyPath, str]]:

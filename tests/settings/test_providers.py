@@ -83,3 +83,8 @@ def test_settings_load_exactly_when_no_two_can_tie_and_then_the_most_particular_
             request["tenants"], request["codes"], request["categories"], NUMBERS[request["countries"]]
         )
         assert chosen.name == [(0, "default"), *matching(request)][-1][1]
+
+
+def test_a_provider_cannot_be_both_set_and_retired(refusal):
+    toml = '[sms]\nretired_providers = ["uk"]\n[sms.providers.uk]\nadapter = "null"\ncountries = ["GB"]'
+    assert refusal(toml).startswith('sms.retired_providers (in gateway.toml): lists "uk", which is still set')

@@ -122,14 +122,31 @@ def test_a_worker_neither_discards_nor_reroutes_for_a_provider_that_only_others_
     assert statuses(deployment.settled(id)) == ["sent"] and len(own_mail.mails) == 1
 
 
-def test_the_backlog_of_a_removed_provider_is_routed_again_with_its_times_and_dead_letters(deployment, own_mail):
+def test_the_backlog_of_a_provider_that_is_merely_missing_waits_for_it(deployment, own_mail):
+    own = own_mail.settings | {"tenants": ["shop"]}
+    deployment.settings["email"]["providers"] = {"own": own, "spare": own | {"tenants": ["other"]}}
+    api = deployment.start_api()
+    id, _ = (deployment.notify({"email": new_address()}, headers=headers) for headers in (None, OTHER))
+    api.stop()
+    deployment.settings["email"] |= {"providers": None, "retired_providers": ["spare"]}
+    deployment.start()
+    eventually(lambda: deployment.mail.mails)  # the retired one's, so both have been found to be gone
+    assert "email.retired_providers" in warnings(deployment)["email.providers.own.workers"]
+    assert providers_of(deployment.deliveries(id)) == ["own"]
+    deployment.settings["email"]["providers"] = {"own": own}
+    deployment.reload()
+    assert statuses(deployment.settled(id)) == ["sent"]
+    assert (len(own_mail.mails), len(deployment.mail.mails)) == (1, 1)
+
+
+def test_the_backlog_of_a_retired_provider_is_routed_again_with_its_times_and_dead_letters(deployment, own_mail):
     deployment.settings["email"]["providers"] = {"own": own_mail.settings | {"tenants": ["shop"], "rate": 0.001}}
     own_mail.refusal = "554 5.7.1 Content refused"
     dead = deployment.start().notify({"email": new_address()})
     assert statuses(deployment.settled(dead)) == ["failed"]
     waiting, later = send_mails(deployment, 450), deployment.notify({"email": new_address()}, send_at=LATER)
     [before] = deployment.deliveries(later)
-    del deployment.settings["email"]["providers"]
+    deployment.settings["email"] |= {"providers": None, "retired_providers": ["own"]}
     deployment.reload()
     eventually(lambda: len(deployment.mail.mails) == 450)
     assert {mail.recipients[0] for mail in deployment.mail.mails} == waiting.keys()
@@ -185,9 +202,10 @@ def test_a_worker_with_the_newest_conditions_overrules_an_api_that_lacks_them(de
 
 
 def test_conditions_that_no_process_has_had_for_a_while_give_way(deployment, own_mail):
+    deployment.settings["email"]["providers"] = {"own": own_mail.settings | {"tenants": ["other"]}}
     deployment.start_worker()
     eventually(lambda: deployment.redis.client.exists("gw:routing"))
-    deployment.settings["email"]["providers"] = {"own": own_mail.settings | {"tenants": ["shop"]}}
+    deployment.settings["email"]["providers"]["own"]["tenants"] = ["shop"]
     canary = deployment.start_api()
     id = deployment.notify({"email": (to := new_address())})
     eventually(lambda: "email.providers" in warnings(deployment) and providers_of(deployment.deliveries(id)) == ["own"])
