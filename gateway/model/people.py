@@ -23,7 +23,7 @@ class Upserted(Struct):
     version: int
 
 
-class Suppression(Struct):
+class Suppression(Struct, omit_defaults=True):
     """`address` is null once erased. Without a `category`, nothing at all is sent there. `tenant` may be `*`.
 
     `recipients` are those who unsubscribed, and whom it follows to any address: each an id, or null for one that the
@@ -37,7 +37,7 @@ class Suppression(Struct):
     reason: str
     detail: str | None
     at: datetime
-    recipients: list[str | None]
+    recipients: list[str | None] = []
 
 
 class SuppressionPage(Struct):

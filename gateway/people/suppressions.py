@@ -53,8 +53,8 @@ class Suppressions:
         """Also the choices that its owner made at other addresses."""
         digest, rows = _digest_of(address_or_digest), list[Suppression]()
         async for tenants in self._holders(seen, ""):
-            for holder, under, entry in await self._stored.find(tenants, digest):
-                rows += await self._shown(holder, {under: entry}, seen)
+            for holder, found in (await self._stored.find(tenants, digest)).items():
+                rows += await self._shown(holder, found, seen)
         return rows
 
     async def of_recipient(self, seen: Seen, recipient_id: str) -> list[Suppression]:
@@ -70,7 +70,7 @@ class Suppressions:
                 scan = scan if holder == place[2] else 0
                 while len(rows) < about:
                     scan, found = await self._stored.scan(holder, scan, about)
-                    rows += await self._shown(holder, found, seen)
+                    rows += await self._shown(holder, found.items(), seen)
                     if scan == 0:
                         break
                 else:
@@ -107,15 +107,14 @@ class Suppressions:
 
     async def _owner_who_chose_elsewhere(self, tenant: str, digest: str, category: str) -> str | None:
         """Where the address has nothing of its own in this category."""
-        found = [each for each in await self._stored.find([tenant], digest) if category in each[2].blocks]
-        if any(under == digest for _, under, _ in found):
-            return None
-        return next((under for _, under, entry in found if under in dict(entry.blocks)[category].people), None)
+        found = (await self._stored.find([tenant], digest)).get(tenant, [])
+        blocks = {under: block for under, entry in found if (block := dict(entry.blocks).get(category))}
+        return None if digest in blocks else next((under for under in blocks if under in blocks[under].people), None)
 
-    async def _shown(self, holder: str, entries: dict[str, Suppressed], seen: Seen) -> list[Suppression]:
-        people = {each for entry in entries.values() for block in dict(entry.blocks).values() for each in block.people}
+    async def _shown(self, holder: str, entries: Collection[tuple[str, Suppressed]], seen: Seen) -> list[Suppression]:
+        people = {each for _, entry in entries for block in dict(entry.blocks).values() for each in block.people}
         ids = {digest: each.id for digest, each in (await self._directory.entries(holder, list(people))).items()}
-        return [row for digest, entry in entries.items() for row in _rows(holder, digest, entry, seen, ids)]
+        return [row for digest, entry in entries for row in _rows(holder, digest, entry, seen, ids)]
 
     async def _holders(self, seen: Seen, first: str) -> AsyncIterator[list[str]]:
         """The tenants, from `first` on, under which the rows that these tenants see are stored."""

@@ -40,10 +40,12 @@ class StoredSuppressions:
             given = {"provider": provider, "refused": tenants, "digest": digest, "given": True}
             await self._partition.change("consent", given, bool)
 
-    async def find(self, tenants: Sequence[str], digest: str) -> list[tuple[str, str, Suppressed]]:
-        """Each with its tenant and digest, since a person's choices are found wherever they were made."""
-        given = {"tenants": tenants, "digest": digest}
-        return await self._partition.run("suppressed", given, list[tuple[str, str, Suppressed]])
+    async def find(self, tenants: Sequence[str], digest: str) -> dict[str, list[tuple[str, Suppressed]]]:
+        """By tenant. Each has its digest, since a person's choices are found wherever they were made."""
+        given, found = {"tenants": tenants, "digest": digest}, dict[str, list[tuple[str, Suppressed]]]()
+        for tenant, under, entry in await self._partition.run("suppressed", given, list[tuple[str, str, Suppressed]]):
+            found.setdefault(tenant, []).append((under, entry))
+        return found
 
     async def scan(self, tenant: str, cursor: int, about: int) -> tuple[int, dict[str, Suppressed]]:
         """The next cursor, and some entries by digest."""

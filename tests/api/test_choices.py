@@ -1,6 +1,7 @@
 """What a person chooses by an unsubscribe link is theirs, at any address."""
 
 import base64
+import hmac
 from contextlib import closing
 
 import msgspec
@@ -36,7 +37,7 @@ def gets_offers(gateway, headers=None, **to):
 
 def rows(gateway, **sought):
     found = gateway.client.get("/suppressions", params=sought).raise_for_status().json()["suppressions"]
-    return [(row["address"], row["recipients"]) for row in found]
+    return [(row["address"], row.get("recipients", [])) for row in found]
 
 
 def store_as_format_1(gateway, address):
@@ -138,6 +139,15 @@ def test_what_format_1_stored_by_address_follows_its_owner(gateway):
     store_as_format_1(gateway, old := settle_at(gateway, id := unique()))
     settle_at(gateway, id)
     assert not gets_offers(gateway, id=id) and rows(gateway, recipient=id) == [(old, [id])]
+
+
+def test_a_link_from_before_links_named_a_person_reaches_the_owner(gateway):
+    old = settle_at(gateway, id := unique())
+    payload = base64.urlsafe_b64encode(f"shop {address_digest(old)} special offers".encode()).rstrip(b"=")
+    link_for(gateway, new_address())  # so that there is a key
+    signature = hmac.digest(gateway.redis.client.get("gw:signing-key"), payload, "sha256")[:16]
+    press(gateway, f"/unsubscribe/{payload.decode()}.{base64.urlsafe_b64encode(signature).decode().rstrip('=')}")
+    assert not gets_offers(gateway, id=id, email=new_address())
 
 
 def test_a_copys_link_does_not_speak_for_the_recipient(gateway):
