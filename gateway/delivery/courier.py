@@ -11,12 +11,13 @@ from channels.errors import DeliveryError, NoRoom, tidy
 from gateway.delivery.budget import OutOfTime, RenderBudget
 from gateway.delivery.decision import Decision, decide, held_as
 from gateway.delivery.messages import Composer, Content
-from gateway.delivery.redaction import without_secrets
+from gateway.delivery.redaction import id_without_secrets, without_secrets
 from gateway.kinds import KINDS
 from gateway.model.lanes import destination_key, read_destination
 from gateway.model.parcels import decode_target
 from gateway.providers.adapters import Route, Routes
 from gateway.providers.routing import Router
+from gateway.providers.staging import NOT_LISTED, OnlyRecipients
 from gateway.rendering.errors import RenderError
 from gateway.settings import Provider, Settings
 from gateway.store.records import StoredAttempt
@@ -34,6 +35,7 @@ class Courier:
         self._kind, self._composer, self._tracer = KINDS[channel], composer, tracer
         self._default = settings.channels[channel]
         self._router, self._routes = Router(self._default), Routes(settings.public_url)
+        self._only_recipients = OnlyRecipients(settings)
         self.rules = self._router.rules
         self.budget = RenderBudget()
         self.stopping = False
@@ -91,6 +93,9 @@ class Courier:
         return outcome
 
     async def _send(self, provider: Provider, claim: Claim, lease: str, message: Message, content: Content) -> Outcome:
+        if self._only_recipients.excludes(message):  # with no verdict: it says nothing of the provider's health
+            caught = StoredAttempt(int(time.time() * 1000), "capture", "", "", "")
+            return Outcome(claim.id, lease, "captured", [caught], claim.failures, reason=NOT_LISTED)
         routes = self._routes.of(provider)
         ordered = routes[::-1] if claim.failover_first else routes
         attempts: list[StoredAttempt] = []
@@ -108,7 +113,8 @@ class Courier:
                 verdicts[route.position] = "up"
                 provider_id, awaits = accepted.provider_id or "", accepted.receipt_expected
                 provider_id = provider_id if provider_id.isascii() else tidy(provider_id)
-                attempts.append(StoredAttempt(at, route.name, "", "", provider_id))
+                shown_id = id_without_secrets(provider_id, content.secrets) if content.secrets else provider_id
+                attempts.append(StoredAttempt(at, route.name, "", "", shown_id))
                 reference = route.references + provider_id if awaits and provider_id else ""
                 sent = Outcome(claim.id, lease, accepted.status, attempts, claim.failures, verdicts, reference, awaits)
                 sent.overloaded = bool(errors) and errors[0].overloaded

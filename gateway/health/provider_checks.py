@@ -32,6 +32,13 @@ def adapter_check(provider: Provider, edition: str, required: bool, without_chan
     return Check(provider.table, "fail", detail)
 
 
+def only_recipients_check(settings: Settings) -> Check:
+    fact = "only_recipients is set, so messages to anyone else are captured"
+    if settings.edition == "production":
+        return Check("only_recipients", "fail", f"{fact}. Remove it, or for staging set another edition.")
+    return Check("only_recipients", "pass", f"{fact}; the {settings.edition} edition allows it.")
+
+
 def condition_checks(provider: Provider, codes: set[str], categories: set[str]) -> Iterator[Check]:
     """A misspelt condition would send by another provider, and nothing else would show it."""
     for name, listed, known in (("codes", provider.codes, codes), ("categories", provider.categories, categories)):
@@ -59,8 +66,13 @@ def backlog_checks(settings: Settings, state: State, channel: Channel, is_used: 
         table = providers[key].table if key in providers else f"{channel}.providers.{destination.provider}"
         if whole.workers and not found.workers and (found.backlog or (is_used and key in providers)):
             remedy = "Give the workers its settings, and send them SIGHUP."
-            if key not in providers:
-                remedy = "It is not in these settings, so they are routed again once no running process has it."
+            if destination.provider in settings.channels[channel].retired_providers:
+                remedy = "It is retired, so they are routed again once no running process has it."
+            elif key not in providers:
+                remedy = (
+                    "It is not in these settings. Put it back, or to send them by other accounts, "
+                    f'add "{destination.provider}" to {channel}.retired_providers.'
+                )
             yield Check(f"{table}.workers", "warn", f"No live worker takes [{table}]; {found.backlog:,} wait. {remedy}")
         if found.oldest_seconds > OLD_BACKLOG_SECONDS:
             waited = f"The oldest of {found.backlog:,} has been due for {found.oldest_seconds / 60:.0f} minutes."
