@@ -8,7 +8,6 @@ from msgspec import Meta, Raw, Struct
 Moment = Annotated[datetime, Meta(tz=True, description="RFC 3339, with an offset", examples=["2030-01-01T09:00:00Z"])]
 Name = Annotated[str, Meta(min_length=1, max_length=255)]
 EmailAddress = Annotated[str, Meta(max_length=1000, examples=["zoe@example.com"])]
-Cursor = Annotated[str, Meta(pattern=r"^[0-9a-f]{24}-[0-9]{1,4}$", description="`next` of the page before")]
 Parameters = Annotated[Raw, Meta(extra_json_schema={"type": "object"}, examples=[{"order": "A-1001"}])]
 NO_PARAMETERS = Raw(b"{}")
 

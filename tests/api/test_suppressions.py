@@ -124,7 +124,7 @@ def test_a_persons_link_does_not_lift_a_category_that_the_sender_suppressed(gate
     gateway.client.put(f"/suppressions/{to['email']}", params={"category": "special offers"})
     page = without_key(gateway, "POST", link, data={"choice": "subscribe"}).text
     assert "Only their sender" in page and "<button" not in page
-    assert outcome(gateway, to, code="offer") == ["suppressed"]
+    assert "(manual)" in becomes(gateway, gateway.notify(to, code="offer"), "suppressed")[0]["reason"]
 
 
 def test_a_webhooks_link_stops_that_url_and_not_its_host(gateway):

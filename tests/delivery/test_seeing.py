@@ -68,12 +68,12 @@ def test_promtool_accepts_the_metrics(live):
 
 def test_logs_follow_a_notification_by_its_id_and_trace_and_hold_no_secret(live):
     to, path = new_address(), "/token-in-the-path"
-    live.mail.refuse(to, "450 We saw 48151623 in it")
+    live.mail.refuse(to, "450 Refused 48151623 for now")
     live.web.script(path, Reply(500, f"No {path}".encode()))
     hook = {"url": live.web.url + path, "secrets": [WEBHOOK_SECRET]}
     fields = {"code": "pin", "parameters": {"pin": "48151623"}, "headers": {"traceparent": TRACEPARENT}}
     deliveries = live.settled(id := live.notify({"email": to, "webhook": hook}, **fields))
-    assert "We saw ••• in it" in deliveries[0]["attempts"][0]["error"]
+    assert "Refused ••• for now" in deliveries[0]["attempts"][0]["error"]
     assert [request.headers["traceparent"] for request in live.web.at(path)] == [TRACEPARENT] * 2
     lines = [line for each in live.processes.values() for line in log_lines(each) if line.get("notification") == id]
     assert sorted(line["event"] for line in lines) == ["accepted", "retrying", "retrying", "sent", "sent"]

@@ -107,6 +107,16 @@ def test_mailed_links_suppressions_and_the_directory_still_hold(upgraded):
     assert upgraded.client.put("/recipients/u1", json={"name": "Old", "version": 6}).json()["applied"] is False
 
 
+def test_an_opt_out_by_address_becomes_its_owners(deployment):
+    entry = msgspec.msgpack.encode(["u1@example.com", {"news": ["unsubscribed", "", 1]}])
+    opened(deployment).redis.client.hset("gw:suppressions:shop", address_digest("u1@example.com"), entry)
+    deployment.start_api()
+    found = eventually(
+        lambda: deployment.client.get("/suppressions", params={"recipient": "u1"}).json().get("suppressions")
+    )
+    assert [(row["category"], row["recipients"]) for row in found] == [("news", ["u1"])]
+
+
 def test_a_stop_also_holds_for_a_tenant_that_came_later_until_start(upgraded):
     def outcomes():
         to = {"phone": record.STOPPED}

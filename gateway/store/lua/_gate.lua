@@ -32,7 +32,9 @@ local function opted_out(r)
   if category == '' then return end
   for _, digest in ipairs(r.d[D_PEOPLE]) do
     local person = load_person(tenant, digest)
-    if why_blocked(r, digest, category) or (person and holds(person[PERSON_OPT_OUTS], category)) then
+    local reason = why_blocked(r, digest, category)
+    if reason == 'manual' then return 'suppressed', 'The address is suppressed for ' .. category .. ' (manual).' end
+    if reason or (person and holds(person[PERSON_OPT_OUTS], category)) then
       return 'suppressed', 'The recipient opted out of ' .. category .. '.'
     end
   end

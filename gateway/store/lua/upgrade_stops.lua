@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
--- uses suppressions
+-- uses suppressions choices
 -- Format 1 wrote a STOP once for each tenant that there was. It becomes one for every tenant; and unless an old
--- process still needs them, those rows go.
+-- process still needs them, those rows go. An opt-out named only an address, and becomes its owner's.
 local tenant = input.tenant
 local cursor, found = unpack(call('HSCAN', P .. 'suppressions:' .. tenant, input.cursor, 'COUNT', 500))
 for position = 1, #found, 2 do
@@ -23,5 +23,6 @@ for position = 1, #found, 2 do
   elseif position == 1 then
     call('ZADD', P .. 'suppressing', '0', tenant)
   end
+  attribute_choices(tenant, digest)
 end
 return pack(cursor)

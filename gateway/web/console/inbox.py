@@ -22,4 +22,5 @@ async def show(visit: Visit) -> Response:
         record = (await gateway.history.records(visit.caller, query["id"]))[0]
         opened = shown(record), (await as_sent(gateway, [record]))[0]
     capturing = [each.table for each in gateway.settings.all_providers if each.accounts[0].adapter == "capture"]
+    capturing += ["only_recipients"] if gateway.settings.only_recipients else []
     return visit.page("inbox", listed=listed, opened=opened, older=older, stamp=stamp, capturing=capturing)
