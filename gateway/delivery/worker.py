@@ -57,6 +57,7 @@ class Worker:
             await asyncio.wait([signalled, *running, *chores], return_when=asyncio.FIRST_COMPLETED)
         for pump in pumps:
             pump.stop()
+        logs.event("info", "worker stopping")
         if running:
             await asyncio.wait(running, timeout=grace - 4)  # the rest is for the steps below
             for pump in pumps:

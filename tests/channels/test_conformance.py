@@ -168,7 +168,8 @@ async def test_a_connection_is_used_again(rig):
 async def test_a_connection_that_went_stale_costs_nothing(rig):
     await rig.send("first")
     rig.server.hang_up()
-    await asyncio.sleep(0.02)
+    await asyncio.gather(*rig.server.tasks, return_exceptions=True)
+    await asyncio.sleep(0)  # one turn of the loop, in which the adapter's side reads the close
     await rig.send("second")
     assert rig.texts() == ["first", "second"]
 

@@ -78,16 +78,16 @@ def test_nothing_outlives_a_killed_supervisor_and_nothing_is_lost(private, data_
 
 @pytest.mark.parametrize("how", ["SIGTERM", "Ctrl-C"])
 def test_a_stop_finishes_what_is_in_flight_before_redis_goes(private, how):
-    private.mail.delay = 1
     serve, address = private.serve(), new_address()
-    id = private.notify({"email": address})
-    private.mail.wait(address)
-    started = family(serve)
-
-    if how == "SIGTERM":
-        serve.popen.terminate()
-    else:
-        serve.signal_group(signal.SIGINT)
+    with private.mail.holding():
+        id = private.notify({"email": address})
+        private.mail.wait(address)
+        started = family(serve)
+        if how == "SIGTERM":
+            serve.popen.terminate()
+        else:
+            serve.signal_group(signal.SIGINT)
+        eventually(lambda: serve.log.count("worker stopping") == 2, what="both workers to begin stopping")
 
     assert serve.popen.wait(30) == 0
     eventually(lambda: all(map(is_gone, started)), what="its children to end")

@@ -1,6 +1,5 @@
 """What a provider's failures come to, through real processes."""
 
-import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -105,7 +104,8 @@ def test_wrong_credentials_hold_the_backlog_until_they_are_right(live):
     live.web.always(TWILIO_MESSAGES, Reply(401, {"code": 20003, "message": "Authenticate"}))
     ids = [live.notify({"phone": f"+120255501{n:02}"}) for n in range(30)]
     assert "credentials" in eventually(lambda: warnings(live).get("sms.provider"))
-    time.sleep(1.5)  # longer than all of its retry delays
+    before = len(live.web.texts)
+    eventually(lambda: len(live.web.texts) >= before + 2, what="two more probes, which outlast all of its retry delays")
     held = [live.deliveries(id)[0] for id in ids]
     assert all(each["status"] in ("queued", "retrying") and each["reason"] for each in held)
     live.web.always(TWILIO_MESSAGES, Reply(201, {"sid": "SM1"}))

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 
 from rq import Queue, Worker
 from rq.serializers import JSONSerializer
@@ -26,8 +25,7 @@ def test_rq_sees_suspends_and_resumes_the_workers_and_a_deleted_job_strands_noth
     id = running.notify({"email": (to := new_address())})
     [job] = eventually(lambda: Worker.all(queue=queue)[0].get_state() == "suspended" and queue.jobs)
     assert (job.func_name, list(job.args)) == ("gateway.jobs.work_shift", ["email"])
-    time.sleep(0.5)
-    assert running.deliveries(id)[0]["status"] == "queued"
+    assert "RQ is suspended" in running.deliveries(id)[0]["reason"] and not running.mail.to(to)
     job.delete()
     rq(running, "resume")
     assert running.settled(id)[0]["status"] == "sent" and len(running.mail.to(to)) == 1

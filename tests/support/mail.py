@@ -7,6 +7,7 @@ from functools import cached_property
 
 from aiosmtpd.controller import Controller
 
+from tests.support.holding import Holding
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
 
@@ -38,7 +39,7 @@ class Mail:
         return None if part is None else part.get_content().replace("\r\n", "\n")
 
 
-class MailServer:
+class MailServer(Holding):
     """An SMTP server on loopback. Keywords go to aiosmtpd, for TLS and logins.
 
     `refuse(address, "450 later", "550 no")` scripts that address's next RCPT replies. `refusal` answers every RCPT
@@ -98,6 +99,7 @@ class MailServer:
         self.peak = max(self.peak, self._at_once)
         try:
             await asyncio.sleep(self.delay)
+            await self.released()
         finally:
             self._at_once -= 1
         return "250 Stored"

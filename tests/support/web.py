@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
+from tests.support.holding import Holding
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
 
@@ -41,7 +42,7 @@ class Reply:
     drop: bool = False  # hang up without an answer
 
 
-class WebServer:
+class WebServer(Holding):
     """Receives webhooks on loopback, and stands in for Twilio. It answers 200 unless told otherwise.
 
     `script(path, 500, Reply(429, headers=...))` sets the next replies and `always(path, reply)` those after them.
@@ -114,6 +115,7 @@ class WebServer:
         reply = reply(request) if callable(reply) else reply
         reply = Reply(reply) if isinstance(reply, int) else reply
         await asyncio.sleep(reply.delay)
+        await self.released()
         if reply.drop and incoming.transport:
             incoming.transport.abort()
         if isinstance(reply.body, dict):

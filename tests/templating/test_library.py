@@ -82,7 +82,7 @@ async def test_a_config_map_swap_is_noticed(tmp_path, monkeypatch, idle_share):
     (tmp_path / "note").symlink_to("..data/note")
     served = Library(tmp_path, allow)
     watching = asyncio.create_task(served.watch())
-    await asyncio.sleep(0.3)
+    await asyncio.sleep(0.3)  # no race: a swap that comes before it listens must be noticed too
     write(tmp_path / "..2", FILES | {"note/sms.txt": "New {{ pin }}"})
     (tmp_path / "..data_tmp").symlink_to("..2")
     (tmp_path / "..data_tmp").rename(tmp_path / "..data")
