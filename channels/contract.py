@@ -124,6 +124,7 @@ class Receipt:
     delivery_id: str | None = None
     provider_id: str | None = None
     suppress: SuppressionReason | None = None
+    address: str | None = None  # whom to suppress, should the message's record be gone
 
 
 @dataclass(slots=True, frozen=True)

@@ -17,9 +17,11 @@ class _Fields(msgspec.Struct, rename="camel", frozen=True):
 
 class _Mail(_Fields, frozen=True):
     message_id: str
+    destination: tuple[str, ...] = ()
 
 
 class _Recipient(_Fields, frozen=True):
+    email_address: str | None = None
     status: str | None = None
     diagnostic_code: str | None = None
 
@@ -32,6 +34,7 @@ class _Bounce(_Fields, frozen=True):
 
 class _Complaint(_Fields, frozen=True):
     complaint_feedback_type: str | None = None
+    complained_recipients: tuple[_Recipient, ...] = ()
 
 
 class _Reject(_Fields, frozen=True):
@@ -57,15 +60,23 @@ def read_event(text: str) -> list[Receipt]:
         case "Delivery":
             return [Receipt("delivered", provider_id=message_id)]
         case "Bounce":
-            return _bounced(event.bounce, message_id)
+            return _bounced(event.bounce, event.mail)
         case "Reject":
             return [Receipt("bounced", tidy(f"SES rejected it: {event.reject.reason}"), provider_id=message_id)]
         case "Complaint" if event.complaint.complaint_feedback_type not in ("not-spam", "auth-failure"):
-            return [Receipt(None, "the recipient reported it as spam", provider_id=message_id, suppress="complaint")]
+            address = _address(event.complaint.complained_recipients, event.mail)
+            return [Receipt(None, "the recipient reported it as spam", None, message_id, "complaint", address)]
     return []
 
 
-def _bounced(bounce: _Bounce, message_id: str) -> list[Receipt]:
+def _address(named: tuple[_Recipient, ...], mail: _Mail) -> str | None:
+    """The one that it was sent to, which a report on a forwarded mail may not name."""
+    if len(mail.destination) == 1:
+        return mail.destination[0]
+    return named[0].email_address if named else None
+
+
+def _bounced(bounce: _Bounce, mail: _Mail) -> list[Receipt]:
     # Each mail that we send has one recipient.
     recipient = bounce.bounced_recipients[0] if bounce.bounced_recipients else _Recipient()
     status, said = recipient.status or "", recipient.diagnostic_code or ""
@@ -78,4 +89,5 @@ def _bounced(bounce: _Bounce, message_id: str) -> list[Receipt]:
     )
     # A spam filter may quote a link from the mail, whose secrets are erased by now and so cannot be sought.
     words = tidy(_LINK.sub(r"\1/***", f"{kind} {said}"))
-    return [Receipt("bounced", words, provider_id=message_id, suppress="bounce" if is_missing else None)]
+    address = _address(bounce.bounced_recipients, mail)
+    return [Receipt("bounced", words, None, mail.message_id, "bounce" if is_missing else None, address)]

@@ -45,6 +45,7 @@ class _Snapshot(Collector):
         if state is None:
             return
         yield GaugeMetricFamily("gateway_redis_memory_ratio", "Share of maxmemory in use.", state.memory_share)
+        yield self._holdings()
         yield from self._backlogs(state)
         yield from self._counters()
         yield from self._attempts()
@@ -59,6 +60,14 @@ class _Snapshot(Collector):
             for provider in channel.all_providers:
                 by_provider.add_metric([name, provider.name], provider.key in blocked)
         yield from (by_channel, by_provider)
+
+    def _holdings(self) -> Metric:
+        text = "What cannot be dropped early, for the tenants that hold most."
+        gauge = GaugeMetricFamily("gateway_tenant_held_bytes", text, labels=["tenant"])
+        for name, size in self._counts.items():
+            if name.startswith("held|"):
+                gauge.add_metric([name.removeprefix("held|")], size)
+        return gauge
 
     def _backlogs(self, state: State) -> Iterator[Metric]:
         used = self._findings.used

@@ -61,7 +61,11 @@ class RedisWatch:
             )
             yield Check("redis.persistence", "warn" if self._was_durable else "fail", detail)
         if state.memory_share >= NEARLY_FULL:
-            detail = f"Redis is {state.memory_share:.0%} full; intake stops at 85%. Raise maxmemory, or add workers."
+            detail = (
+                f"Redis is {state.memory_share:.0%} full. From 80% the tenants that hold most are refused, and at 90% "
+                "all; gateway_tenant_held_bytes in /metrics names them. Raise maxmemory, add workers, or delete dead "
+                "letters."
+            )
             yield Check("redis.memory", "warn", detail)
         if private_disk.is_short():
             yield Check("redis.disk", "warn", "The disk of data_dir is nearly full, which will stop Redis. Free some.")

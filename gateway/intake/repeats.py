@@ -7,26 +7,18 @@ from contextlib import asynccontextmanager
 
 from msgspec import Struct
 
+from gateway.intake.plan import Submission
 from gateway.model.problems import Refused
-from gateway.store.records import FORMAT, Head, Secrets
-from gateway.store.wire.accepting import NewNotification
 
 _MOST_REMEMBERED = 10_000
-_NO_SUCH_PROFILE = "-"
 
 
 class Repeat(Struct, gc=False):
-    """A request whose key is taken. It is committed too, since a 202 must wait until the replicas have the first."""
+    """A request whose key is taken. Its key is committed, since a 202 must wait until the replicas have the first."""
 
-    notification: NewNotification
-    blobs: dict[str, bytes] = {}
-
-
-def repeat_of(holder: str, tenant: str, key: str, fingerprint: str) -> Repeat:
-    first = first_under_key(holder, fingerprint)
-    # It can create nothing: its id is stored already, and if that has just gone its profile turns it back.
-    head = Head(FORMAT, tenant, "", "", "", _NO_SUCH_PROFILE, 0, "", [], Secrets.NONE, 0)
-    return Repeat(NewNotification(first, key, fingerprint, head, [], ["p", ""]))
+    submission: Submission
+    key: str
+    fingerprint: str
 
 
 def first_under_key(holder: str, fingerprint: str) -> str:

@@ -18,7 +18,7 @@ from gateway.intake.content import read_parameters
 from gateway.intake.pace import STRETCH_SECONDS, give_way
 from gateway.intake.plan import Plan, Planner, Submission, recipients_of
 from gateway.intake.refusals import bare
-from gateway.intake.repeats import Repeat, Repeats, first_under_key, repeat_of
+from gateway.intake.repeats import Repeat, Repeats, first_under_key
 from gateway.intake.room import Room
 from gateway.intake.sizes import MOST_LIGHT_RECIPIENTS, count_recipients, is_heavy
 from gateway.model.callers import Caller
@@ -35,7 +35,8 @@ from gateway.store import Store
 from gateway.store.commit import GROUP_BYTES, weight
 from gateway.store.outages import unavailable
 from gateway.store.partition import RedisFull
-from gateway.store.wire.accepting import STALE_PROFILE, NewNotification
+from gateway.store.room import require_room
+from gateway.store.wire.accepting import KEY_IS_FREE, STALE_PROFILE, Entry
 from gateway.telemetry import logs
 from gateway.templating import Library, Template, is_own_fault
 
@@ -124,7 +125,7 @@ class Intake:
                 raise
             plan = await self._prepare(caller, submission, current, ask_first)
         store = self._store_files if submission.request.attachments else self._store.commit.store
-        [holder] = await store([plan.notification], plan.blobs)
+        [holder] = await (store([plan.notification], plan.blobs) if isinstance(plan, Plan) else store([plan.key], {}))
         return await self._answer(caller, plan, holder)
 
     async def _prepare_in_parts(
@@ -166,11 +167,12 @@ class Intake:
 
     async def _commit(self, caller: Caller, part: _Part, outage: list[Refused]) -> list[Result]:
         plans = [each for each in part if not isinstance(each, Refused)]
-        blobs = {name: content for plan in plans for name, content in plan.blobs.items()}
+        entries = [each.notification if isinstance(each, Plan) else each.key for each in plans]
+        blobs = {name: content for plan in plans if isinstance(plan, Plan) for name, content in plan.blobs.items()}
         results: list[Result] = []
         try:
             if plans and not outage:
-                holders = iter(await self._store_files([plan.notification for plan in plans], blobs))
+                holders = iter(await self._store_files(entries, blobs))
                 for each in part:
                     try:
                         results.append(
@@ -178,21 +180,18 @@ class Intake:
                         )
                     except Refused as refusal:
                         results.append(bare(refusal))
-        except RedisFull as error:
-            # It is quick, and says nothing of the next part: repeats need no room.
-            return results + [
-                each if isinstance(each, Refused) else unavailable(error) for each in part[len(results) :]
-            ]
+                    except RedisFull as error:
+                        results.append(unavailable(error))
         except RedisError as error:
             outage.append(unavailable(error))
         return results + [each if isinstance(each, Refused) else outage[0] for each in part[len(results) :]]
 
-    async def _store_files(self, notifications: list[NewNotification], blobs: dict[str, bytes]) -> list[str]:
+    async def _store_files(self, entries: list[Entry], blobs: dict[str, bytes]) -> list[str]:
         """Large ones go one at a time: a write is copied several times over, and all others wait for it."""
         if sum(map(len, blobs.values())) < GROUP_BYTES:
-            return await self._store.commit.store(notifications, blobs)
+            return await self._store.commit.store(entries, blobs)
         async with self._large_write:
-            return await self._store.commit.store(notifications, blobs)
+            return await self._store.commit.store(entries, blobs)
 
     async def _prepare(
         self, caller: Caller, submission: Submission, tenant: Snapshot, ask_first: bool
@@ -205,20 +204,25 @@ class Intake:
         elif request.idempotency_key:
             key = digest(f"{tenant.id} key {request.idempotency_key}")
             fingerprint = _fingerprint(request, given)
-        if key and (ask_first or key in self._repeats.slow) and (holder := await self._store.commit.holder(key)):
-            return repeat_of(holder, tenant.id, key, fingerprint)
+        if key and (ask_first or key in self._repeats.slow) and await self._is_repeat(key, fingerprint):
+            return Repeat(submission, key, fingerprint)
         started = time.monotonic()
         try:
             plan = await self._plan(caller, submission, tenant, given)
         except Refused:
             # It may have been accepted before an edit or a deletion made it wrong.
-            if key and (holder := await self._store.commit.holder(key)):
-                return repeat_of(holder, tenant.id, key, fingerprint)
+            if key and await self._is_repeat(key, fingerprint):
+                return Repeat(submission, key, fingerprint)
             raise
         if key and time.monotonic() - started > _SLOW_SECONDS:
             self._repeats.note_slow(key)
         plan.notification.key, plan.notification.fingerprint = key, fingerprint
         return plan
+
+    async def _is_repeat(self, key: str, fingerprint: str) -> bool:
+        """Refuses another request under the same key."""
+        holder = await self._store.commit.holder(key)
+        return bool(holder and first_under_key(holder, fingerprint))
 
     async def _plan(self, caller: Caller, submission: Submission, tenant: Snapshot, given: dict[str, Any]) -> Plan:
         request = submission.request
@@ -244,9 +248,12 @@ class Intake:
         )
 
     async def _answer(self, caller: Caller, plan: Plan | Repeat, holder: str) -> Acceptance:
-        notification = plan.notification
         if isinstance(plan, Repeat):
-            return await self._as_first(notification.id)
+            if holder == KEY_IS_FREE:  # it has just expired, or a torn write had left it
+                return await self._accept(caller, plan.submission, ask_first=False)
+            return await self._as_first(first_under_key(holder, plan.fingerprint))
+        notification = plan.notification
+        require_room(holder, notification.head.tenant)
         if holder == STALE_PROFILE:
             await self._tenants.snapshot(notification.head.tenant)
             return await self._accept(caller, plan.submission, ask_first=False)

@@ -5,8 +5,8 @@ from collections import deque
 
 from msgspec import Struct
 
-from gateway.store.partition import DurableWriter, Partition, RedisFull
-from gateway.store.wire.accepting import NewNotification, Stored
+from gateway.store.partition import DurableWriter, Partition
+from gateway.store.wire.accepting import Entry, OfferedBlob, Stored
 
 KEY_SECONDS = 25 * 3600
 # Bounds on a group, so that no script holds Redis for long.
@@ -15,15 +15,17 @@ GROUP_BYTES = 4 * 1024 * 1024
 
 
 class _Waiting(Struct):
-    notifications: list[NewNotification]
+    entries: list[Entry]
     blobs: dict[str, bytes]
     weight: float
     done: asyncio.Future[list[str]]
 
 
-def weight(notification: NewNotification) -> float:
+def weight(entry: Entry) -> float:
     """The share of a group that it fills."""
-    return len(notification.deliveries) / GROUP_DELIVERIES + len(notification.fields[1]) / GROUP_BYTES
+    if isinstance(entry, str):
+        return 1 / GROUP_DELIVERIES
+    return len(entry.deliveries) / GROUP_DELIVERIES + len(entry.fields[1]) / GROUP_BYTES
 
 
 class GroupCommit:
@@ -33,11 +35,11 @@ class GroupCommit:
         self._waiting: deque[_Waiting] = deque()
         self._writer: asyncio.Task[None] | None = None
 
-    def store(self, notifications: list[NewNotification], blobs: dict[str, bytes]) -> asyncio.Future[list[str]]:
-        """For each: "", STALE_PROFILE, or the id and fingerprint of the notification that holds its idempotency key."""
+    def store(self, entries: list[Entry], blobs: dict[str, bytes]) -> asyncio.Future[list[str]]:
+        """For each: "", why it was not stored, or the id and fingerprint of the notification that holds its key."""
         loop = asyncio.get_running_loop()
         done: asyncio.Future[list[str]] = loop.create_future()
-        self._waiting.append(_Waiting(notifications, blobs, sum(map(weight, notifications)), done))
+        self._waiting.append(_Waiting(entries, blobs, sum(map(weight, entries)), done))
         self._writer = self._writer or loop.create_task(self._write_all())
         return done
 
@@ -63,23 +65,19 @@ class GroupCommit:
                 continue
             end = 0
             for each in group:
-                holders = stored.holders[end : (end := end + len(each.notifications))]
-                if each.done.done():
-                    continue
-                if stored.full and not all(holders):
-                    each.done.set_exception(RedisFull("Redis is nearly full"))
-                else:
+                holders = stored.holders[end : (end := end + len(each.entries))]
+                if not each.done.done():
                     each.done.set_result(holders)
         self._writer = None
 
     async def _write(self, group: list[_Waiting]) -> Stored:
-        notifications = [notification for each in group for notification in each.notifications]
+        entries = [entry for each in group for entry in each.entries]
         blobs = {name: content for each in group for name, content in each.blobs.items()}
-        supplied: list[str] = []
-        while True:
-            positions = dict.fromkeys(blobs, 0) | {name: place for place, name in enumerate(supplied, 2)}
-            given = {"notifications": notifications, "blobs": positions, "key_seconds": KEY_SECONDS}
-            stored = await self._durable.run("accept", given, Stored, *[blobs[name] for name in supplied])
-            if not stored.missing_blobs:
-                return stored
-            supplied += stored.missing_blobs
+        offered = {name: OfferedBlob(len(content), 0) for name, content in blobs.items()}
+        given = {"entries": entries, "blobs": offered, "key_seconds": KEY_SECONDS}
+        supplied: list[bytes] = []
+        while (stored := await self._durable.run("accept", given, Stored, *supplied)).again:
+            for name in stored.missing_blobs:
+                supplied.append(blobs[name])
+                offered[name].position = len(supplied) + 1
+        return stored

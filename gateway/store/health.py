@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from gateway.store.partition import Partition
+from gateway.store.records import HOLDINGS
 from gateway.store.wire.reading import State
+
+LARGEST_HOLDERS = 10
 
 
 class Figures:
@@ -31,7 +34,10 @@ class Figures:
         ]
 
     async def counts(self) -> dict[str, int]:
-        return _numbers(await self._redis.hgetall(self._key("counts")))
+        """With `held|TENANT` for the tenants that hold the most bytes."""
+        largest = await self._redis.zrevrange(self._key(HOLDINGS), 0, LARGEST_HOLDERS - 1, withscores=True)
+        held = {f"held|{tenant.decode()}": int(size) for tenant, size in largest}
+        return _numbers(await self._redis.hgetall(self._key("counts"))) | held
 
     async def outcomes_by_hour(self, hours: int = 24) -> dict[int, dict[str, int]]:
         """Keyed by each hour's start in epoch seconds, oldest first."""

@@ -53,7 +53,7 @@ def unavailable(error: Exception, writing: bool = True) -> Refused:
     if not writing:
         return Refused(503, f"{cause or 'Redis cannot be reached'}; /readyz says more.")
     if isinstance(error, RedisFull):
-        return Refused(503, "Redis is nearly full, so this was not stored. Repeat it once the backlog has drained.")
+        return Refused(503, str(error))
     outcome = "did not confirm this, so it may or may not be stored. Repeat it, with the same Idempotency-Key."
     return Refused(503, f"{cause}. It {outcome}" if cause else f"Redis {outcome}")
 

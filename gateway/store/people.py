@@ -1,12 +1,14 @@
-"""What is stored about people: the directory, and their erasure."""
+"""What is stored about people: the directory, their erasure, and complaints that have outlived their mail."""
 
 import secrets
 from collections.abc import AsyncIterator, Sequence
 
 import msgspec
 
-from gateway.store.partition import Partition, RedisFull
+from channels.contract import Receipt
+from gateway.store.partition import Partition
 from gateway.store.records import Person
+from gateway.store.room import require_room
 from gateway.store.wire.exchanging import Closed
 
 ERASED_AT_A_TIME = 50
@@ -24,9 +26,8 @@ class People:
     async def change(self, tenant: str, changes: Sequence[tuple[str, Person]]) -> list[tuple[bool, int]]:
         """For each: whether it was applied, and the version now stored."""
         given = {"tenant": tenant, "changes": changes}
-        results = await self._partition.change("directory", given, list[tuple[bool, int]])
-        if len(results) < len(changes):
-            raise RedisFull("Redis is nearly full")
+        answer, results = await self._partition.change("directory", given, tuple[str, list[tuple[bool, int]]])
+        require_room(answer, tenant)
         return results
 
     async def owners(self, tenant: str, address_digest: str) -> list[str]:
@@ -39,18 +40,41 @@ class People:
         for digest in digests:
             async for ids in self._deliveries_of(digest):
                 notifications = list({each.rpartition("-")[0] for each in ids})
-                given = {"tenant": tenant, "digests": digests, "notifications": notifications}
-                count, closed = await self._partition.change("erase", given, tuple[int, list[Closed]])
-                erased += count
-                cancelled += closed
+                while True:  # also for none, since it anonymises suppressions too
+                    given = {"tenant": tenant, "digests": digests, "notifications": notifications}
+                    done, count, closed = await self._partition.change("erase", given, tuple[int, int, list[Closed]])
+                    erased += count
+                    cancelled += closed
+                    if not (notifications := notifications[done:]):
+                        break
         return erased, cancelled
 
     async def withdraw(self, tenant: str, digest: str) -> list[Closed]:
         """Cancel what is open for a person."""
         cancelled = []
         async for ids in self._deliveries_of(digest):
-            cancelled += await self._partition.change("withdraw", {"tenant": tenant, "deliveries": ids}, list[Closed])
+            while ids:
+                given = {"tenant": tenant, "deliveries": ids}
+                done, closed = await self._partition.change("withdraw", given, tuple[int, list[Closed]])
+                cancelled += closed
+                del ids[:done]
         return cancelled
+
+    async def suppress_untraced(
+        self, provider: str, tenants: Sequence[str], reference: str, receipt: Receipt, digest: str, address: str
+    ) -> None:
+        """For a receipt that may not lead to an address through its record. `tenants` are the provider's."""
+        given = {
+            "provider": provider,
+            "tenants": tenants,
+            "delivery": receipt.delivery_id or "",
+            "reference": reference,
+            "provider_id": receipt.provider_id,
+            "reason": receipt.suppress,
+            "digest": digest,
+            "address": address,
+        }
+        await self._partition.change("untraced", given, bool)
 
     async def _deliveries_of(self, digest: str) -> AsyncIterator[list[str]]:
         """A few at a time. The last lot may be empty."""

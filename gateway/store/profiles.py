@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from gateway.store.partition import Partition, RedisFull
+from gateway.store.partition import Partition
+from gateway.store.room import require_room
 
 
 class Profiles:
@@ -11,8 +12,7 @@ class Profiles:
 
     async def put(self, tenant: str, version: str, profile: str, rate: float) -> None:
         given = {"tenant": tenant, "version": version, "profile": profile, "rate": rate}
-        if not await self._partition.change("profile", given, bool):
-            raise RedisFull("Redis is nearly full")
+        require_room(await self._partition.change("profile", given, str), tenant)
 
     async def delete(self, tenant: str) -> None:
         await self.put(tenant, "", "", 0)

@@ -15,6 +15,12 @@ from gateway.model.statuses import PRIORITIES
 
 FORMAT = 2
 HEAVY_BYTES = 512 * 1024
+HOLDINGS = "counts:held"  # the key of what each tenant holds that cannot be dropped early
+# About what Redis needs for each of these, beside its texts.
+NOTIFICATION_BYTES, DELIVERY_BYTES, ATTEMPT_BYTES = 350, 700, 40
+KEY_BYTES, ENTRY_BYTES, SUPPRESSION_BYTES = 180, 150, 200
+# The work after which a script stops: heads and deliveries that it has loaded, or deliveries that it has closed.
+MOST_LOADED, MOST_CLOSED = 600, 200
 STORED_PRIORITY = {name: str(position) for position, name in enumerate(PRIORITIES)}
 
 
@@ -42,6 +48,8 @@ class Head(Struct, array_like=True, gc=False):
     standby: int = 0
     settled: int = 0
     fallback_after: int = 0  # 0 if a fallback waits until all else has missed
+    bytes: int = 0  # about what it takes, less its blobs. The scripts fill in this and the next.
+    charged: int = 0  # to its tenant's holding
 
 
 class StoredAttempt(Struct, array_like=True, gc=False):
@@ -81,6 +89,7 @@ class Person(Struct, array_like=True):
     recipient: str = ""  # JSON; "" once deleted
     addresses: list[str] = []  # digests
     opt_outs: list[str] = []
+    charged: int = 0  # to its tenant's holding. The script fills it in.
 
 
 class Block(Struct, array_like=True):

@@ -33,6 +33,7 @@ _PREFIXES: dict[str, type[Struct]] = {
     "ACCOUNT": records.AccountHealth,
     "SIGNATURE": records.Signature,
     "N": accepting.NewNotification,
+    "BLOB": accepting.OfferedBlob,
     "C": exchanging.Claim,
     "O": exchanging.Outcome,
     "L": exchanging.ProviderLimits,
@@ -47,7 +48,7 @@ _CONSTANTS: dict[str, object] = {
     **{name: each for name, each in _LAYOUTS.items() if name.isupper() and isinstance(each, int | float | str)},
     "OPEN_STATUSES": dict.fromkeys(sorted(OPEN), True),
     "PRIORITIES": list(records.STORED_PRIORITY.values()),
-    "NORMAL_PRIORITY": records.STORED_PRIORITY["normal"],
+    **{f"{name.upper()}_PRIORITY": stored for name, stored in records.STORED_PRIORITY.items()},
     "CHANNELS": CHANNELS,
     "EVERY_TENANT": EVERY_TENANT,
     "DEFAULT_PROVIDER": DEFAULT_PROVIDER,
@@ -57,19 +58,45 @@ _CONSTANTS: dict[str, object] = {
 }
 _NAME = re.compile(r"\b[A-Z][A-Z_]+\b")
 _NEW = re.compile(r"\bnew\.(\w+)\(\{(.*?),?\s*\}\)", re.DOTALL)
+_LOCAL = re.compile(r"^local (function )?(\w+(?:, \w+)*)( =)?", re.MULTILINE)
 _FIELD = re.compile(r"(?:^|,)\s*(\w+) = ")
 
 
 @cache
 def source(name: str) -> str:
     """A script, with the shared parts that its `-- uses` line names put after its first line."""
-    folder = files(__package__) / "lua"
-    flags, second, rest = (folder / f"{name}.lua").read_text("utf-8").split("\n", 2)
-    parts = ["records", *(second.split()[2:] if second.startswith("-- uses ") else ()), "upgrade"]
-    text = "\n".join([flags, *((folder / f"_{part}.lua").read_text("utf-8") for part in parts), rest])
+    flags, body = _read(name).split("\n", 1)
+    parts = dict.fromkeys(["records", *_parts_for(body), "upgrade"])
+    for part in reversed(parts):
+        body = _enclosed(_read(f"_{part}"), body) + body
+    text = f"{flags}\n{body}"
     constants = _CONSTANTS | {"CHANGES_RECORDS": "lifecycle" in parts}
     text = _NAME.sub(lambda found: _literal(constants[found[0]]) if found[0] in constants else found[0], text)
     return _NEW.sub(_array, text)
+
+
+def _read(name: str) -> str:
+    return (files(__package__) / "lua" / f"{name}.lua").read_text("utf-8")
+
+
+def _parts_for(text: str) -> list[str]:
+    """A part may have a `-- uses` line too, and then comes after those that it names."""
+    named = text.partition("\n")[0].split()[2:] if text.startswith("-- uses ") else []
+    return [each for part in named for each in (*_parts_for(_read(f"_{part}")), part)]
+
+
+def _enclosed(part: str, rest: str) -> str:
+    """Lua allows a script 200 locals at once, so a part's end with it, but for those that the rest names."""
+    wanted, shared = set(re.findall(r"\w+", re.sub("-- .*", "", rest))), list[str]()
+
+    def share(local: re.Match[str]) -> str:
+        if wanted.isdisjoint(names := local[2].split(", ")):
+            return local[0]
+        shared.extend(names)
+        return local[0].removeprefix("local ") if local[1] or local[3] else ""
+
+    inner = _LOCAL.sub(share, part)
+    return (f"local {', '.join(shared)}\n" if shared else "") + f"do\n{inner}end\n"
 
 
 def _array(call: re.Match[str]) -> str:

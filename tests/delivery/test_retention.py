@@ -1,9 +1,10 @@
 import pytest
 from redis.exceptions import OutOfMemoryError
 
+from channels.contract import Receipt
 from gateway.store import lanes
-from gateway.store.partition import RedisFull
-from tests.delivery.outbox import notification
+from gateway.store.wire.accepting import NO_ROOM, OVER_SHARE
+from tests.delivery.outbox import notification, outcome
 
 PIN, TEXT = "the secret pin", "x" * 20_000
 
@@ -87,38 +88,63 @@ def add_many(outbox, count, status=None):
     return ids
 
 
-def test_near_the_limit_the_oldest_settled_go_first_and_dead_letters_last(outbox):
+def test_near_the_limit_the_oldest_settled_go_first_and_dead_letters_never(outbox):
     failed, sent = add_many(outbox, 150, "failed"), add_many(outbox, 300, "sent")
     limit_memory(outbox, 0.75)
-    waiting = add_many(outbox, 1)
-    assert not outbox.shown(sent[0]) and outbox.shown(sent[-1]) and outbox.shown(failed[0])
-    while outbox.shown(failed[0]):
-        waiting += add_many(outbox, 1)
-    assert not outbox.shown(sent[-1]) and outbox.shown(failed[-1])
-    with pytest.raises(RedisFull):
-        while True:
-            waiting += add_many(outbox, 1)
-    assert not outbox.shown(failed[-1])
-    assert outbox.state().backlog == len(waiting) == len(outbox.redis.keys("gw:n:*"))
-    assert outbox.run(outbox.store.figures.counts())["evicted"] == 450
+    outbox.sweep()
+    assert not outbox.shown(sent[0]) and outbox.shown(sent[-1])
+    waiting = 0
+    while (answer := outbox.accept(notification(text=TEXT))) == [""]:
+        waiting += 1
+    outbox.sweep()
+    assert answer == [OVER_SHARE] and not outbox.shown(sent[-1]) and all(map(outbox.shown, failed))
+    assert outbox.state().backlog == waiting == len(outbox.redis.keys("gw:n:*")) - len(failed)
+    assert outbox.run(outbox.store.figures.counts())["evicted"] == 300
 
 
 def test_a_full_redis_stores_no_part_of_a_refusal_and_still_answers_a_repeat(outbox):
     outbox.accept(first := notification(key="first"))
     limit_memory(outbox, 1.5)
     before = sorted(outbox.redis.keys())
-    with pytest.raises(RedisFull):
-        outbox.add(key="second", file="invoice")
-    assert sorted(outbox.redis.keys()) == before
-    assert outbox.accept(notification(key="first")) == [f"{first.id} fingerprint"]
+    answers = outbox.accept(notification(key="second", file="invoice"), notification(key="first"))
+    assert answers == [NO_ROOM, f"{first.id} fingerprint"] and sorted(outbox.redis.keys()) == before
 
 
 def test_what_could_never_fit_evicts_nothing(outbox):
     [sent] = add_many(outbox, 1, "sent")
     outbox.redis.config_set("maxmemory", "16mb")
-    with pytest.raises(RedisFull):
-        outbox.add(text="x" * 8_000_000)
+    assert outbox.accept(notification(text="x" * 8_000_000)) == [NO_ROOM]
     assert outbox.shown(sent)
+
+
+def test_nothing_is_refused_while_settled_records_could_make_room_for_it(outbox):
+    for _ in range(8):
+        outbox.accept(wide := notification(["email"] * 700, text=TEXT * 50))
+        while outbox.finish():
+            pass
+    limit_memory(outbox, 1.2)
+    assert outbox.accept(notification()) == [""] and outbox.shown(wide.id)
+
+
+def test_a_dead_letter_that_arrived_after_all_may_be_evicted(outbox):
+    id = outbox.add()
+    outbox.finish("failed")
+    outbox.run(outbox.store.log.record_receipt("email", "", Receipt("delivered", delivery_id=id)))
+    limit_memory(outbox, 0.8)
+    outbox.sweep()
+    assert not outbox.shown(id)
+
+
+@pytest.mark.parametrize(("provider", "reference"), [("email", "smtp:m1"), ("email/bulk", "email/bulk:smtp:m1")])
+def test_a_providers_id_is_evicted_with_its_record(outbox, provider, reference):
+    outbox.add([provider])
+    sent = outcome(*outbox.claim())
+    sent.attempts[0].provider_id, sent.reference, sent.awaits_receipt = "m1", reference, True
+    outbox.settle(sent)
+    assert outbox.redis.keys("gw:reference:*")
+    limit_memory(outbox, 0.8)
+    outbox.sweep()
+    assert not outbox.redis.keys("gw:reference:*")
 
 
 def test_a_redis_over_its_limit_makes_room_without_waiting_for_a_request(outbox):
@@ -128,3 +154,9 @@ def test_a_redis_over_its_limit_makes_room_without_waiting_for_a_request(outbox)
         outbox.run(outbox.store.figures.server())
     outbox.sweep()
     assert outbox.run(outbox.store.figures.server())["role"] == "master"
+
+
+def test_receipts_that_name_nothing_are_bounded(outbox):
+    for number in [*range(2050), *[2049] * 20]:
+        outbox.run(outbox.store.log.record_receipt("email", f"ses:{number}", Receipt("delivered")))
+    assert len(outbox.redis.keys("gw:early:*")) == 2000 and outbox.redis.llen("gw:early:ses:2049") == 10

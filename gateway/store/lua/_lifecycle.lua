@@ -1,20 +1,25 @@
+-- uses holdings
 -- Every change of a delivery's status, and what follows from it.
 
 local MOST_ATTEMPTS_KEPT = 50
 local LAPSED = 'The worker stopped answering with this in flight; the provider may have taken it.'
 
 local function flush()
+  flush_holdings()
   flush_totals()
   flush_lanes()
 end
+
+local function count_open(r, step) add(counts, 'open|' .. provider_of(r.d[D_DESTINATION]), step) end
 
 local function tally(r, step)
   local head, status = r.head, r.d[D_STATUS]
   if OPEN[status] then
     head[H_OPEN] = head[H_OPEN] + step
-    add(counts, 'open|' .. provider_of(r.d[D_DESTINATION]), step)
+    count_open(r, step)
   elseif status == 'failed' then
     head[H_FAILED] = head[H_FAILED] + step
+    if head[H_FAILED] == 0 then head[H_SETTLED] = 0 end -- so that it is wound up again, as one that may be evicted
   elseif status == 'standby' then
     head[H_STANDBY] = head[H_STANDBY] + step
   end
@@ -24,7 +29,11 @@ local function add_attempt(r, attempt)
   local attempts, kind = r.d[D_ATTEMPTS], attempt[A_KIND]
   attempt[A_PROVIDER] = provider_of(r.d[D_DESTINATION])
   attempts[#attempts + 1] = attempt
-  if #attempts > MOST_ATTEMPTS_KEPT then table.remove(attempts, 11) end -- keep how it began
+  if #attempts > MOST_ATTEMPTS_KEPT then
+    table.remove(attempts, 11) -- keep how it began
+  elseif kind ~= '' then
+    r.head[H_BYTES] = r.head[H_BYTES] + ATTEMPT_BYTES + #attempt[A_ERROR]
+  end
   add(counts, 'attempt|' .. attempt[A_PROVIDER] .. '|' .. (kind == '' and 'ok' or kind), 1)
 end
 
@@ -43,12 +52,13 @@ end
 
 local function set_status(r, status, reason)
   r.d[D_REASON] = reason or ''
-  if r.d[D_STATUS] == status then return end
+  if r.d[D_STATUS] == status then return recharge(r.head) end
   if r.d[D_STATUS] == 'standby' then list_under_people(r) else set_listed(r, false) end
   tally(r, -1)
   r.d[D_STATUS], r.d[D_CHANGED] = status, now
   tally(r, 1)
   set_listed(r, true)
+  recharge(r.head)
 end
 
 local function watch_deadline(notification, head)
@@ -66,12 +76,26 @@ local function untime_fallback(r)
   if r.head[H_FALLBACK_AFTER] > 0 then call('ZREM', P .. 'fallbacks', r.id) end
 end
 
--- `fields` is the rest of the hash, as names and values.
-local function create(notification, head, deliveries, fields)
-  local key = P .. 'n:' .. notification
+local function count_shared_blobs(head, step)
+  if head[H_TEMPLATE] ~= '' then add(references, head[H_TEMPLATE], step) end
+  if head[H_PROFILE] ~= '' then add(references, head[H_PROFILE], step) end
+end
+
+local function count_files(head, step)
+  for _, blob in ipairs(head[H_FILES]) do add(references, blob, step) end
+  use_files(head, step)
+end
+
+-- A new notification is weighed, enlisted and written. `fields` is the rest of its hash, as names and values.
+local function weigh_new(head, deliveries, fields)
+  local bytes = 0
+  for position = 2, #fields, 2 do bytes = bytes + #fields[position] end
+  head[H_BYTES] = weigh(deliveries, bytes)
+end
+
+local function enlist(notification, head, deliveries)
   for position, d in ipairs(deliveries) do
-    local number = position == 1 and '0' or tostring(position - 1)
-    local r = { id = notification .. '-' .. number, head = head, d = d }
+    local r = { id = notification .. (position == 1 and '-0' or '-' .. position - 1), head = head, d = d }
     d[D_DUE] = math.max(d[D_DUE], now)
     tally(r, 1)
     if d[D_STATUS] ~= 'standby' then
@@ -81,15 +105,27 @@ local function create(notification, head, deliveries, fields)
     elseif deliveries[position - 1][D_STATUS] ~= 'standby' then
       time_fallback(r, d[D_DUE])
     end
-    if position == 1 then
-      fields[#fields + 1] = number
-      fields[#fields + 1] = pack(d)
-    else
-      call('HSET', key, number, pack(d))
-    end
   end
-  call('HSET', key, 'h', pack(head), unpack(fields))
   watch_deadline(notification, head)
+  count_shared_blobs(head, 1)
+  count_files(head, 1)
+  recharge(head)
+end
+
+-- The head goes last: without one, there is no record.
+local function write_record(notification, head, deliveries, fields)
+  for position, d in ipairs(deliveries) do
+    fields[#fields + 1], fields[#fields + 2] = position == 1 and '0' or tostring(position - 1), pack(d)
+  end
+  fields[#fields + 1], fields[#fields + 2] = 'h', pack(head)
+  call_with('HSET', P .. 'n:' .. notification, fields)
+end
+
+-- It counts the references to its blobs too.
+local function create(notification, head, deliveries, fields)
+  weigh_new(head, deliveries, fields)
+  enlist(notification, head, deliveries)
+  write_record(notification, head, deliveries, fields)
 end
 
 -- Give an open delivery to another destination.
@@ -116,7 +152,7 @@ local function reopen(r)
 end
 
 local function release_files(head)
-  for _, blob in ipairs(head[H_FILES]) do add(references, blob, -1) end
+  count_files(head, -1)
   head[H_FILES] = {}
 end
 
@@ -133,6 +169,7 @@ local function stamp(notification, head) return notification .. ':' .. head[H_SE
 
 local function wind_up(r)
   local head = r.head
+  recharge(head)
   if head[H_OPEN] > 0 then return end
   local more_may_be_sent = head[H_FAILED] + head[H_STANDBY] > 0
   if head[H_SETTLED] == 0 then
@@ -207,6 +244,11 @@ end
 local closed = {}
 local cancel
 
+-- A script that has more to do than this leaves it to the next, so that none holds Redis for long.
+local function has_closed_enough() return #closed >= MOST_CLOSED end
+
+local function is_spent() return loaded >= MOST_LOADED or has_closed_enough() end
+
 local function cancel_what_it_replaced(r)
   for _, earlier in ipairs(load_range(r.notification, r.head, r.d[D_SIBLINGS][1], r.number - 1)) do
     if earlier.d[D_CHANNEL] ~= r.d[D_CHANNEL] then cancel(earlier, 'Its fallback was sent in its place.') end
@@ -251,6 +293,7 @@ end
 
 -- `records` are of one notification, and share its head.
 local function cancel_all(records, reason)
+  if not records[1] then return end
   for _, r in ipairs(records) do
     if r.d[D_STATUS] == 'standby' then drop_standby(r) end
   end
@@ -259,15 +302,25 @@ local function cancel_all(records, reason)
   call('HSET', records[1].key, 'h', pack(records[1].head))
 end
 
+-- A provider's id leads to the delivery for as long as that is kept. It is written as providers/adapters.py does.
+local function forget_reference(r)
+  local attempt = r.d[D_AWAITS_RECEIPT] and r.d[D_ATTEMPTS][#r.d[D_ATTEMPTS]]
+  if not attempt then return end
+  local provider = provider_of(r.d[D_DESTINATION])
+  local named = provider == r.d[D_CHANNEL] and '' or provider .. ':'
+  call('DEL', P .. 'reference:' .. named .. attempt[A_ADAPTER] .. ':' .. attempt[A_PROVIDER_ID])
+end
+
 local function purge(notification, head)
   for _, r in ipairs(load_range(notification, head)) do
     if r.d[D_STATUS] == 'standby' then untime_fallback(r) else set_listed(r, false) end
     unlist_under_people(r)
+    forget_reference(r)
     if head[H_SECRETS] ~= SECRETS_NONE then call('ZREM', P .. 'aging:dead-letters', r.id) end
   end
   release_files(head)
-  if head[H_TEMPLATE] ~= '' then add(references, head[H_TEMPLATE], -1) end
-  if head[H_PROFILE] ~= '' then add(references, head[H_PROFILE], -1) end
+  count_shared_blobs(head, -1)
+  add(holdings, head[H_TENANT], -head[H_CHARGED])
   call('DEL', P .. 'n:' .. notification)
 end
 
@@ -276,12 +329,12 @@ local function take_settled(name, latest, most, action)
   local key, taken, put_back = P .. 'aging:' .. name, 0, 0
   for _, entry in ipairs(call('LRANGE', key, 0, most - 1)) do
     local notification, at = string.match(entry, '^(.*):(%d+)$')
-    if tonumber(at) > latest then break end
+    if tonumber(at) > latest or is_spent() then break end
     taken = taken + 1
-    local head = load_head(notification)
+    local head, is_left_alone = load_head(notification)
     if head then
       if stamp(notification, head) == entry then action(notification, head) end
-    elseif call('EXISTS', P .. 'n:' .. notification) == 1 then
+    elseif is_left_alone then
       call('RPUSH', key, entry) -- left to a process of another release
       put_back = put_back + 1
     end

@@ -11,6 +11,7 @@ local OPEN = OPEN_STATUSES
 
 local bring_up, tell_old_workers -- in _upgrade.lua
 local any_left_alone = false
+local loaded = 0 -- heads and deliveries, as a measure of this script's work
 
 -- Nothing, and true, for a record that is in a newer format or that a process of an older one is sending.
 local function in_todays_format(notification, head)
@@ -26,6 +27,7 @@ local function answer(reply)
 end
 
 local function load_head(notification)
+  loaded = loaded + 1
   local found = call('HGET', P .. 'n:' .. notification, 'h')
   local head = found and unpack_(found)
   if head and head[H_FORMAT] ~= FORMAT then return in_todays_format(notification, head) end
@@ -38,7 +40,8 @@ local function load(id)
   if not notification then return end
   local key = P .. 'n:' .. notification
   local found = call('HMGET', key, 'h', number)
-  if not found[2] then return end
+  loaded = loaded + 2
+  if not (found[1] and found[2]) then return end
   local head = unpack_(found[1])
   if head[H_FORMAT] ~= FORMAT then
     head, found[2] = in_todays_format(notification, head), call('HGET', key, number)
@@ -59,6 +62,7 @@ local function load_range(notification, head, first, last)
       }
     end
   end
+  loaded = loaded + #records
   return records
 end
 
@@ -107,13 +111,26 @@ local function call_with(command, key, arguments)
   for first = 1, #arguments, 2000 do call(command, key, unpack(arguments, first, math.min(first + 1999, #arguments))) end
 end
 
+-- The replies of a command that gives one for each name, such as MGET. `key` is for a command that takes one first.
+local function fetch_each(names, command, key)
+  local replies = {}
+  for first = 1, #names, 2000 do
+    local last = math.min(first + 1999, #names)
+    local found = key and call(command, key, unpack(names, first, last)) or call(command, unpack(names, first, last))
+    for position, reply in ipairs(found) do replies[first + position - 1] = reply end
+  end
+  return replies
+end
+
 local function info_number(info, name) return tonumber(string.match(info, '\n' .. name .. ':(%d+)')) or 0 end
+
+local function used_memory(info) return info_number(info, 'used_memory') - info_number(info, 'mem_not_counted_for_evict') end
 
 -- The share of maxmemory in use once `extra` bytes are added; 0 without a limit.
 local function memory_share(info, extra)
   local limit = info_number(info, 'maxmemory')
   if limit == 0 then return 0 end
-  return (info_number(info, 'used_memory') - info_number(info, 'mem_not_counted_for_evict') + extra) / limit
+  return (used_memory(info) + extra) / limit
 end
 
 -- A replica that stopped answering stays connected for a minute; do not wait for it that long.

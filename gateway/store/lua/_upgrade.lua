@@ -40,15 +40,25 @@ local function move_to_new_keys(r, start)
   end
 end
 
+local function charge(key, head, records)
+  local deliveries, bytes = {}, call('HSTRLEN', key, 'p') + call('HSTRLEN', key, 'x') + call('HSTRLEN', key, 'e')
+  for position, r in ipairs(records) do deliveries[position] = r.d end
+  head[H_BYTES] = weigh(deliveries, bytes)
+  use_files(head, 1)
+  recharge(head)
+end
+
 -- Returns the head in today's format, or nothing if it must wait.
 -- A script that only reads leaves what is stored as it is.
 function bring_up(notification, head)
   local start = head[OLD_START]
   head[H_FORMAT], head[H_PROFILE], head[H_FALLBACK_AFTER] = FORMAT, '', 0
+  head[H_BYTES], head[H_CHARGED] = 0, 0
   if CHANGES_RECORDS then
     local records = load_range(notification, head)
     if is_in_flight(records) then return end
     for _, r in ipairs(records) do move_to_new_keys(r, start) end
+    charge(P .. 'n:' .. notification, head, records)
     call('HSET', P .. 'n:' .. notification, 'h', pack(head))
   end
   return head

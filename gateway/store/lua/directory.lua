@@ -1,12 +1,14 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle eviction suppressions
+-- uses totals lanes held lifecycle room suppressions
 -- Upsert or delete recipients. A deleted one keeps its version, so that a late upsert cannot bring it back.
+-- Returns why there was no room, or '' and a result for each.
 local tenant, results = input.tenant, {}
 
 -- An import stops where intake does, or it would leave workers no room to drain the backlog. Deletions go on.
 for _, change in ipairs(input.changes) do
   if change[2][PERSON_RECIPIENT] ~= '' then
-    if not make_room(call('INFO', 'memory'), #ARGV[1]) then return pack({}) end
+    local refusal = lack_of_room(tenant, #ARGV[1])
+    if refusal then return pack({ refusal, results }) end
     break
   end
 end
@@ -24,10 +26,13 @@ for position, change in ipairs(input.changes) do
   local applied = version > stored or (version == stored and (deleting or version == 0))
   if applied then
     if deleting then given[PERSON_OPT_OUTS] = old[PERSON_OPT_OUTS] end -- they hold for what is on its way
+    given[PERSON_CHARGED] = ENTRY_BYTES * (1 + #given[PERSON_ADDRESSES]) + #pack(given)
+    add(holdings, tenant, given[PERSON_CHARGED] - (old[PERSON_CHARGED] or 0))
     link('SREM', digest, old)
     link('SADD', digest, given)
     call('HSET', P .. 'directory:' .. tenant, digest, pack(given))
   end
   results[position] = { applied, applied and version or stored }
 end
-return pack(results)
+flush()
+return pack({ '', results })

@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
 -- uses totals lanes held lifecycle suppressions
 -- Remove one person from some notifications. What stays of a delivery is its status and its times.
+-- Returns how many of the notifications it got through, how many deliveries it erased, and those that it closed.
 local tenant, theirs, erased = input.tenant, {}, 0
 for _, digest in ipairs(input.digests) do theirs[digest] = true end
 
@@ -10,7 +11,11 @@ local function is_theirs(r)
   end
 end
 
+local anonymised = {}
+
 local function anonymise_suppression(digest)
+  if anonymised[digest] then return end
+  anonymised[digest] = true
   local own, shared = load_suppression(tenant, digest), load_suppression(EVERY_TENANT, digest)
   if own then
     own[S_ADDRESS] = ''
@@ -28,7 +33,6 @@ local function anonymise_suppression(digest)
 end
 
 local function scrub(r)
-  cancel(r, '')
   unlist_under_people(r)
   if r.target.kind ~= 'copy' or is_theirs(r) then
     for _, digest in ipairs(r.d[D_PEOPLE]) do anonymise_suppression(digest) end
@@ -37,7 +41,7 @@ local function scrub(r)
   d[D_TARGET] = cjson.encode({ recipient = r.target.recipient, address = '', kind = 'erased' })
   d[D_PEOPLE], d[D_SECRETS], d[D_REASON] = {}, {}, 'The recipient was erased.'
   for _, attempt in ipairs(d[D_ATTEMPTS]) do attempt[A_ERROR] = '' end
-  save(r)
+  call('HSET', r.key, r.number, pack(d))
   erased = erased + 1
 end
 
@@ -52,6 +56,7 @@ local function drop_from_cc(key, address)
   call('HSET', key, 'e', cjson.encode(envelope))
 end
 
+-- Returns false if it had too many to cancel, and must be called again.
 local function erase_from(notification, head)
   local key, records, recipients, still_needed = P .. 'n:' .. notification, load_range(notification, head), {}, false
   for _, r in ipairs(records) do
@@ -60,6 +65,15 @@ local function erase_from(notification, head)
   end
   for _, r in ipairs(records) do
     if r.d[D_STATUS] == 'standby' and recipients[r.target.recipient] then drop_standby(r) end
+  end
+  for _, r in ipairs(records) do
+    if recipients[r.target.recipient] or is_theirs(r) then
+      if has_closed_enough() then
+        call('HSET', key, 'h', pack(head))
+        return false
+      end
+      cancel(r, '')
+    end
   end
   for _, r in ipairs(records) do
     local status = r.d[D_STATUS]
@@ -85,12 +99,16 @@ local function erase_from(notification, head)
     wind_up(records[1])
   end
   call('HSET', key, 'h', pack(head))
+  return true
 end
 
 for _, digest in ipairs(input.digests) do anonymise_suppression(digest) end
+local done = 0
 for _, notification in ipairs(input.notifications) do
+  if is_spent() then break end
   local head = load_head(notification)
-  if head and head[H_TENANT] == tenant then erase_from(notification, head) end
+  if head and head[H_TENANT] == tenant and not erase_from(notification, head) then break end
+  done = done + 1
 end
 flush()
-return answer({ erased, closed })
+return answer({ done, erased, closed })

@@ -10,13 +10,22 @@ local function is_theirs(r)
   return provider_of(r.d[D_DESTINATION]) == input.provider
 end
 
+-- Most that name nothing are late, not early, so the oldest give way.
+local function keep_for_later(reference, receipt)
+  local MOST_MESSAGES, SECONDS = 2000, 600
+  local key, index = P .. 'early:' .. reference, P .. 'early'
+  if call('RPUSH', key, pack(receipt)) > MOST_EARLY_RECEIPTS then call('LPOP', key) end
+  call('ZADD', index, INSTANT, reference)
+  for _, each in ipairs({ key, index }) do call('EXPIRE', each, SECONDS) end
+  if call('ZCARD', index) > MOST_MESSAGES then call('DEL', P .. 'early:' .. call('ZPOPMIN', index)[1]) end
+end
+
 local id = input.delivery ~= '' and input.delivery or call('GET', P .. 'reference:' .. input.reference)
 if id then
   local r = load(id)
   if r and is_theirs(r) then apply_receipt(r, unpack(input.receipt)) end
 else
-  call('RPUSH', P .. 'early:' .. input.reference, pack(input.receipt))
-  call('EXPIRE', P .. 'early:' .. input.reference, 600)
+  keep_for_later(input.reference, input.receipt)
 end
 flush()
 return answer(closed)

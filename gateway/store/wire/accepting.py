@@ -4,7 +4,11 @@ from msgspec import Struct
 
 from gateway.store.records import Head, StoredDelivery
 
+# Why an entry was not stored.
 STALE_PROFILE = "stale"
+KEY_IS_FREE = "key is free"  # of one that is only a key
+OVER_SHARE = "over its share"
+NO_ROOM = "no room"
 
 
 class NewNotification(Struct, array_like=True, gc=False):
@@ -16,8 +20,17 @@ class NewNotification(Struct, array_like=True, gc=False):
     fields: list[str]  # the rest of its hash, as names and values
 
 
+# A key's digest alone stores nothing. It asks who holds the key, and is answered once the replicas have that too.
+Entry = NewNotification | str
+
+
+class OfferedBlob(Struct, array_like=True, gc=False):
+    size: int
+    position: int  # among the script's arguments; 0 until Redis has asked for it
+
+
 class Stored(Struct, array_like=True):
-    full: bool = False
+    again: bool = False  # nothing was stored: the script has used its time to make room, or it needs blobs
     missing_blobs: list[str] = []
     holders: list[str] = []
     replicas: int = -1
