@@ -49,8 +49,8 @@ class GroupCommit:
 
     async def _write_all(self) -> None:
         while self._waiting:
-            group, filled = [], 0.0
-            while self._waiting and filled < 1:
+            group, filled = list[_Waiting](), 0.0
+            while self._waiting and (not group or filled + self._waiting[0].weight <= 1):
                 group.append(self._waiting.popleft())
                 filled += group[-1].weight
             try:

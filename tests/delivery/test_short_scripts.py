@@ -8,7 +8,7 @@ from gateway.store import lanes
 from gateway.store.partition import Partition
 from tests.delivery.outbox import notification, now
 
-WIDTH, COUNT = 1000, 4
+WIDTH, COUNT = 1000, 7
 MOST_COMMANDS = 6000  # far fewer than work on all of them at once takes
 
 
@@ -57,7 +57,7 @@ def test_forgetting_secrets(outbox, monkeypatch):
 
 
 def test_eviction_for_a_request(outbox):
-    add_wide(outbox, expires=now() - 1, text="x" * 2_000_000)
+    add_wide(outbox, expires=now() - 1, text="x" * 1_000_000)
     outbox.sweep()
     outbox.redis.config_set("maxmemory", int(outbox.redis.info("memory")["used_memory"] / 1.5))
     assert outbox.accept(notification()) == [""]
