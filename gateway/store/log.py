@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from channels.contract import Receipt
 from gateway.model.ids import id_bound
+from gateway.store.cancelling import cancel_in_parts
 from gateway.store.partition import Partition
 from gateway.store.upgrade import Upgrade
 from gateway.store.wire.exchanging import Closed
@@ -44,7 +45,7 @@ class DeliveryLog:
         return await self._partition.run("search", given, tuple[list[Record], str])
 
     async def cancel(self, notification: str) -> list[Closed]:
-        return await self._partition.change("cancel", notification, list[Closed])
+        return await cancel_in_parts(self._partition, notification)
 
     async def replay(self, deliveries: list[str], dry_run: bool = False) -> tuple[int, list[str]]:
         """How many were queued again, and a reason for each failed one that was not."""

@@ -45,7 +45,7 @@ class Services:
         self.settings, self.keys = settings, Keys(settings)
         self.links = Links(settings, self.store.people)
         self.intake = Intake(settings, self.store, self.library, self.links, self.directory, self.tenants)
-        self.receipts = Receipts(settings, self.store.log, self.suppressions)
+        self.receipts = Receipts(settings, self.store, self.suppressions)
 
 
 async def _close_later(receipts: Receipts) -> None:

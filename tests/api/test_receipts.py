@@ -27,7 +27,7 @@ from tests.api.helpers import (
     unique,
     without_key,
 )
-from tests.support import WEBHOOK_SECRET, Deployment, Reply, eventually, new_address
+from tests.support import WEBHOOK_SECRET, Deployment, Reply, auth, eventually, new_address
 from tests.support.web import TWILIO_MESSAGES
 
 TOPIC = "arn:aws:sns:eu-west-1:123456789012:ses-events"
@@ -171,6 +171,26 @@ def test_a_mailbox_found_missing_after_delivery_is_a_bounce(others):
     for kind, details in [("Delivery", None), ("Bounce", NO_MAILBOX), ("Delivery", None)]:
         from_ses(others, message_id, kind, details)
     assert statuses(others.deliveries(id)) == ["bounced"]
+
+
+@pytest.mark.parametrize("reason", ["bounce", "complaint"])
+@pytest.mark.parametrize("fate", ["evicted", "erased"])
+def test_a_complaint_or_a_bounce_suppresses_whatever_became_of_its_record(others, reason, fate):
+    address, redis = new_address(), others.redis.client
+    id, message_id = sent_by_ses(others, {"email": address})
+    if fate == "erased":
+        others.client.post("/erasures", json={"email": address})
+    else:
+        redis.config_set("maxmemory", int(redis.info("memory")["used_memory"] * 0.5))
+        eventually(lambda: not redis.exists(f"gw:n:{id}"))
+        redis.config_set("maxmemory", 0)
+        assert not redis.keys(f"gw:reference:*{message_id}")
+    named = [{"emailAddress": f"Zoe <{address.upper()}>", "status": "5.1.1"}]
+    details = NO_MAILBOX | {"bouncedRecipients": named, "complainedRecipients": named}
+    assert from_ses(others, message_id, reason.title(), details).status_code == 204
+    assert address not in everything_in(redis).lower()
+    assert outcome(others, {"email": address}) == ["suppressed"]
+    assert outcome(others, {"email": address}, headers=auth("other")) == ["sent" if fate == "erased" else "suppressed"]
 
 
 def test_a_late_bounce_does_not_bring_back_an_erased_address(others):

@@ -74,3 +74,11 @@ def test_deleting_a_recipient(outbox):
     ids = add_wide(outbox, "zoe")
     assert len(outbox.run(outbox.store.people.withdraw("shop", "zoe"))) == COUNT * WIDTH
     assert statuses(outbox, ids) == {"cancelled"}
+
+
+def test_cancelling(outbox):
+    wide = notification(["email"] * WIDTH * 2)
+    wide.head.report_to = "app"
+    outbox.accept(wide)
+    assert len(outbox.run(outbox.store.log.cancel(wide.id))) == WIDTH * 2
+    assert statuses(outbox, [wide.id]) == {"cancelled"}

@@ -292,12 +292,15 @@ function cancel(r, reason)
 end
 
 -- `records` are of one notification, and share its head.
-local function cancel_all(records, reason)
+local function cancel_all(records, reason, must_stop)
   if not records[1] then return end
   for _, r in ipairs(records) do
     if r.d[D_STATUS] == 'standby' then drop_standby(r) end
   end
-  for _, r in ipairs(records) do cancel(r, reason) end
+  for _, r in ipairs(records) do
+    if must_stop and must_stop() then break end
+    cancel(r, reason)
+  end
   wind_up(records[1])
   call('HSET', records[1].key, 'h', pack(records[1].head))
 end
