@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from channels.contract import Receipt
 from gateway.model.ids import id_bound
+from gateway.store.cancelling import cancel_in_parts
 from gateway.store.commit import KEY_SECONDS
 from gateway.store.partition import Partition, RedisFull
 from gateway.store.upgrade import Upgrade
@@ -67,7 +68,7 @@ class DeliveryLog:
         return records
 
     async def cancel(self, notification: str) -> list[Closed]:
-        return await self._partition.change("cancel", notification, list[Closed])
+        return await cancel_in_parts(self._partition, notification)
 
     async def apply(self, verb: Verb, status: str, deliveries: list[str], dry_run: bool = False) -> Applied:
         """To those of `deliveries` that still have this status, which may be "open"."""
