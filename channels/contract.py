@@ -43,6 +43,7 @@ class Email:
     reply_to: Mailbox | None = None
     attachments: Sequence[Attachment] = ()
     unsubscribe_url: str | None = None
+    headers: Sequence[tuple[str, str]] = ()  # more of them: valid names, with any text
 
 
 @dataclass(slots=True)

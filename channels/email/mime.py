@@ -50,6 +50,8 @@ def compose(email: Email, default_sender: Mailbox) -> Mail:
     if email.unsubscribe_url:
         fields.append(f"List-Unsubscribe: {headers.url(email.unsubscribe_url)}")
         fields.append("List-Unsubscribe-Post: List-Unsubscribe=One-Click")
+    for name, value in email.headers:
+        fields.append(f"{name}: {headers.unstructured(value)}")
 
     content = _leaf(_TEXT, email.text.encode(errors="replace"))
     if email.html is not None:

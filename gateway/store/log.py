@@ -7,10 +7,12 @@ from typing import Literal
 from msgspec import Struct
 
 from channels.contract import Receipt
+from gateway.common.causes import cause_in
 from gateway.model.ids import id_bound
 from gateway.store.cancelling import cancel_in_parts
 from gateway.store.commit import KEY_SECONDS
-from gateway.store.partition import Partition, RedisFull
+from gateway.store.partition import Partition
+from gateway.store.room import require_room
 from gateway.store.upgrade import Upgrade
 from gateway.store.wire.exchanging import Closed
 from gateway.store.wire.reading import CHANGE_IS_LATE_AFTER_MS, Applied, Record, Resent
@@ -91,8 +93,7 @@ class DeliveryLog:
         """`notification` is the id for the new one, and `key` the digest of an idempotency key or ""."""
         given = {"id": delivery, "as": notification, "key": key, "fingerprint": fingerprint, "key_seconds": KEY_SECONDS}
         resent = await self._partition.change("resend", given, Resent)
-        if resent.full:
-            raise RedisFull("Redis is nearly full")
+        require_room(resent.lack, resent.tenant)
         return resent
 
     async def record_receipt(self, provider: str, reference: str, receipt: Receipt) -> list[Closed]:
@@ -101,7 +102,7 @@ class DeliveryLog:
             "provider": provider,
             "delivery": receipt.delivery_id or "",
             "reference": reference,
-            "receipt": (receipt.status or "", receipt.detail, receipt.suppress or ""),
+            "receipt": (receipt.status or "", receipt.detail, receipt.suppress or "", cause_in(receipt.detail)),
         }
         return await self._partition.change("receipt", given, list[Closed])
 

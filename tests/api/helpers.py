@@ -97,5 +97,7 @@ def everything_in(redis):
     return repr([(key, readers[redis.type(key)](key)) for key in redis.scan_iter(count=1000)]).lower()
 
 
-def soon():
-    return (datetime.now(UTC) + timedelta(seconds=0.7)).isoformat()
+def make_due(gateway, id):
+    for delivery in gateway.deliveries(id):
+        if delivery["status"] == "scheduled":
+            gateway.client.post(f"/deliveries/{delivery['id']}/retry").raise_for_status()

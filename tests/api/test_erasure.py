@@ -8,11 +8,11 @@ from tests.api.helpers import (
     becomes,
     everything_in,
     from_twilio,
+    make_due,
     new_phone,
     outcome,
     refused,
     search,
-    soon,
     statuses,
     unique,
     unsubscribe_link,
@@ -96,9 +96,10 @@ def test_an_old_unsubscribe_link_still_works_and_stores_no_address(gateway, zoe)
 def test_erasing_someone_in_copy_leaves_the_others_their_mail(gateway, zoe):
     to, colleague = new_address(), new_address()
     copies = [f"{zoe.name} <{zoe.email}>", colleague, zoe.email.upper()]
-    id = gateway.notify({"email": to}, "Minutes", cc=copies, send_at=soon())
+    id = gateway.notify({"email": to}, "Minutes", cc=copies, send_at=LATER)
     erase(gateway, email=zoe.email)
     assert left(gateway, zoe.traces) == []
+    make_due(gateway, id)
     becomes(gateway, id, "sent", "cancelled", "sent")
     mail = gateway.mail.wait(to)
     assert (mail.message["cc"], mail.text.strip()) == (colleague, "Minutes")
@@ -113,9 +114,10 @@ def test_erasing_the_recipient_takes_the_copies_with_it(gateway, zoe):
 
 def test_shared_parameters_go_once_the_other_recipients_have_theirs(gateway, zoe):
     other = new_address()
-    id = gateway.notify([zoe.to, {"email": other}], zoe.text, code="pin", send_at=soon())
+    id = gateway.notify([zoe.to, {"email": other}], zoe.text, code="pin", send_at=LATER)
     erase(gateway, email=zoe.email)
     assert set(left(gateway, zoe.traces)) <= {zoe.text}
+    make_due(gateway, id)
     assert [each["address"] for each in becomes(gateway, id, "cancelled", "sent")] == [None, other]
     assert zoe.text in gateway.mail.wait(other).text
     assert left(gateway, zoe.traces) == []
@@ -130,10 +132,11 @@ def test_shared_parameters_go_at_once_when_only_the_erased_delivery_had_failed(g
 
 @pytest.mark.parametrize(("answer", "status"), [(200, "sent"), (500, "cancelled"), (410, "failed")])
 def test_an_attempt_in_flight_ends_without_a_retry_or_a_trace(gateway, zoe, answer, status):
-    gateway.web.script(zoe.hook, Reply(answer, f"about {zoe.name}".encode(), delay=0.5))
-    id = gateway.notify({"id": zoe.id, "webhook": zoe.to["webhook"]}, zoe.text)
-    gateway.web.wait(zoe.hook)
-    erase(gateway, id=zoe.id)
+    gateway.web.script(zoe.hook, Reply(answer, f"about {zoe.name}".encode()))
+    with gateway.web.holding():
+        id = gateway.notify({"id": zoe.id, "webhook": zoe.to["webhook"]}, zoe.text)
+        gateway.web.wait(zoe.hook)
+        erase(gateway, id=zoe.id)
     eventually(lambda: gateway.deliveries(id)[0]["attempts"])
     assert statuses(gateway.deliveries(id)) == [status]
     assert left(gateway, zoe.traces) == []
@@ -142,12 +145,12 @@ def test_an_attempt_in_flight_ends_without_a_retry_or_a_trace(gateway, zoe, answ
 def test_a_failover_in_flight_leaves_no_trace_of_the_first_providers_words(deployment, request):
     failover, address = MailServer().start(), new_address()
     request.addfinalizer(failover.stop)
-    failover.delay = 0.5
     deployment.settings["email"]["failover"] = failover.settings
     deployment.mail.refuse(address, f"421 4.3.2 too busy for {address}")
-    id = deployment.start().notify({"email": address})
-    failover.wait(address)
-    erase(deployment, email=address)
+    with failover.holding():
+        id = deployment.start().notify({"email": address})
+        failover.wait(address)
+        erase(deployment, email=address)
     assert statuses(deployment.settled(id)) == ["sent"]
     assert left(deployment, [address]) == []
 

@@ -69,12 +69,13 @@ def test_a_receipt_that_twilio_did_not_sign_for_this_delivery_changes_nothing(ga
     refused(without_key(gateway, "POST", "/receipts/sms", content=b"a" * 600_000), 413)
 
 
-@pytest.mark.parametrize("answer", [Reply(201, {"sid": "SM1"}, delay=0.4), Reply(drop=True, delay=0.4)])
+@pytest.mark.parametrize("answer", [Reply(201, {"sid": "SM1"}), Reply(drop=True)])
 def test_a_receipt_may_come_before_our_own_record_of_the_send(gateway, answer):
     phone = new_phone()
     gateway.web.script(TWILIO_MESSAGES, answer)
-    id = gateway.notify({"phone": phone})
-    twilio_reports(gateway, phone, "delivered")
+    with gateway.web.holding():
+        id = gateway.notify({"phone": phone})
+        twilio_reports(gateway, phone, "delivered")
     eventually(lambda: gateway.deliveries(id)[0]["attempts"])
     assert statuses(gateway.deliveries(id)) == ["delivered"]
 
@@ -109,7 +110,8 @@ def others(tmp_path_factory):
             "email": ses | {"base_url": web.url, "sns_base_url": web.url},
             "sms": vonage | {"base_url": web.url, "signature_secret": "sign", "signature_method": "sha256"},
         }
-        gateway.write_template("pin", template('channels = ["email"]\nfallback = ["sms"]'))
+        secret = '[parameters]\ntext = { type = "string", writeOnly = true }'
+        gateway.write_template("pin", template(f'channels = ["email"]\nfallback = ["sms"]\n{secret}'))
         web.always(CERTIFICATE, Reply(200, AUTHORITY.cert_pem.bytes()))
         web.always(SES_SEND, lambda _: Reply(200, {"MessageId": unique()}))
         web.always("/sms/json", lambda _: Reply(200, {"messages": [{"status": "0", "message-id": unique()}]}))
@@ -191,6 +193,14 @@ def test_a_complaint_or_a_bounce_suppresses_whatever_became_of_its_record(others
     assert address not in everything_in(redis).lower()
     assert outcome(others, {"email": address}) == ["suppressed"]
     assert outcome(others, {"email": address}, headers=auth("other")) == ["sent" if fate == "erased" else "suppressed"]
+
+
+def test_a_bounce_does_not_bring_back_an_erased_secret(others):
+    id, message_id = sent_by_ses(others, {"email": new_address()}, text="481516", code="pin")
+    quoting = [{"status": "5.1.1", "diagnosticCode": "smtp; 550 5.1.1 User unknown (Subject: Q481516)"}]
+    from_ses(others, message_id, "Bounce", NO_MAILBOX | {"bouncedRecipients": quoting})
+    assert others.deliveries(id)[0]["reason"].endswith("550 5.1.1 User unknown Subject: •••")
+    assert "q481516" not in everything_in(others.redis.client)
 
 
 def test_a_late_bounce_does_not_bring_back_an_erased_address(others):

@@ -7,10 +7,10 @@ from tests.api.helpers import (
     PUBLIC_URL,
     becomes,
     from_twilio,
+    make_due,
     new_phone,
     outcome,
     refused,
-    soon,
     statuses,
     unsubscribe_link,
     without_key,
@@ -25,9 +25,10 @@ def rows(gateway, address, key="shop"):
 
 def test_a_suppression_holds_for_what_is_already_queued_in_any_case_of_letters(gateway):
     address = "Zoe+" + new_address()
-    id = gateway.notify({"email": address}, send_at=soon())
+    id = gateway.notify({"email": address}, send_at=LATER)
     [row] = gateway.client.put(f"/suppressions/{address.upper()}").json()["suppressions"]
     assert (row["reason"], row["category"]) == ("manual", None)
+    make_due(gateway, id)
     assert "suppressed (manual)" in becomes(gateway, id, "suppressed")[0]["reason"]
     assert gateway.client.delete(f"/suppressions/{address}").status_code == 204
     assert outcome(gateway, {"email": address}) == ["sent"]

@@ -119,7 +119,7 @@ class Story(RuleBasedStateMachine):
             for id, each in deliveries.items():
                 provider = each.destination.partition(":")[0]
                 if each.status != "standby":
-                    for tenant in (head.tenant, "*"):
+                    for tenant in (head.tenant, "*") * (each.status != "deleted"):
                         listed[f"gw:log:{tenant}|code|{provider}|{each.status}"].add(id)
                     listed[f"gw:person:{each.people[0]}"].add(id)
                 if each.status in OPEN:

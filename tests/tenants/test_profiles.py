@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.api.helpers import LATER, new_phone, refused, soon, statuses, template, text_to, unique
+from tests.api.helpers import LATER, new_phone, refused, statuses, template, text_to, unique
 from tests.support import Reply, auth, eventually, new_address
 from tests.support.web import TWILIO_MESSAGES
 
@@ -107,7 +107,7 @@ def test_a_notification_keeps_the_brand_that_accepted_it_and_no_longer_than_it_n
     gateway.processes["worker"].freeze()
     early = hello(gateway, tenant)
     put(gateway, tenant, name="After")
-    late = hello(gateway, tenant, send_at=soon())
+    late = hello(gateway, tenant)
     gateway.client.delete(f"/tenants/{tenant}", headers=PLATFORM)
     last = hello(gateway, tenant)
     gateway.processes["worker"].thaw()

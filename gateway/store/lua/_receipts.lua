@@ -1,7 +1,8 @@
 -- Receipts come late, twice and out of order; a status only moves forward.
 local MOST_EARLY_RECEIPTS = 10
 
-local function apply_receipt(r, status, detail, suppression)
+local function apply_receipt(r, status, detail, suppression, cause)
+  if r.head[H_SECRETS] ~= SECRETS_NONE then detail = cause or '' end -- it may quote them
   if is_erased(r) then detail = '' end
   if suppression ~= '' then suppress_recipient(r, suppression, detail) end
   local current = r.d[D_STATUS]

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle eviction again
+-- uses totals lanes held lifecycle room keys again
 -- Store a closed delivery again, as the one delivery of a new notification.
 local notification, key = input.as, input.key ~= '' and P .. 'key:' .. input.key
 local holder = notification .. ' ' .. input.fingerprint
@@ -41,7 +41,8 @@ for position, name in ipairs({ 'p', 'x', 'e' }) do
   end
 end
 
-if not make_room(call('INFO', 'memory'), size) then return reply(new.Resent({ full = true })) end
+local lack = lack_of_room(old[H_TENANT], size)
+if lack then return reply(new.Resent({ lack = lack, tenant = old[H_TENANT] })) end
 -- It may itself have gone to make room, and its template with it.
 if call('EXISTS', r.key) == 0 then return reply(new.Resent({ refusal = GONE })) end
 
@@ -56,9 +57,7 @@ local delivery = new.StoredDelivery({
   people = people, target = target, secrets = d[D_SECRETS], is_heavy = d[D_IS_HEAVY],
 })
 create(notification, head, { delivery }, fields)
-for _, blob in ipairs({ head[H_TEMPLATE], head[H_PROFILE], unpack(files) }) do
-  if blob ~= '' then add(references, blob, 1) end
-end
 add(counts, 'accepted|' .. head[H_CODE], 1)
-if key then call('SET', key, holder, 'EX', input.key_seconds) end
+if key then take_key(input.key, holder, head[H_TENANT], input.key_seconds) end
+charge_for_keys(input.key_seconds)
 return reply(new.Resent({ holder = holder }))

@@ -37,13 +37,6 @@ function cancel_one.act(r)
   cancel_all(records, 'Cancelled on request.')
 end
 
--- Copies come last. One that was erased is no longer marked as a copy.
-local function may_have_copies(r)
-  local last = load_range(r.notification, r.head, r.head[H_COUNT] - 1)[1]
-  local target = last and cjson.decode(last.d[D_TARGET])
-  return target and target.recipient == 0 and (target.kind == 'copy' or target.kind == 'erased')
-end
-
 local function has_deliveries(r)
   for number = 0, r.head[H_COUNT] - 1 do
     read_besides = read_besides + 1
@@ -59,14 +52,9 @@ function delete.act(r)
   set_listed(r, false)
   tally(r, -1)
   if head[H_SECRETS] ~= SECRETS_NONE then call('ZREM', P .. 'aging:dead-letters', r.id) end
-  if may_have_copies(r) then
-    -- A mail and its copies name each other's people, so an erasure must still find its way here. Readers do not.
-    d[D_STATUS], d[D_ATTEMPTS], d[D_REASON], d[D_SECRETS] = 'deleted', {}, '', {}
-    save(r)
-  else
-    unlist_under_people(r)
-    call('HDEL', r.key, r.number)
-  end
+  -- What the notification's deliveries share may be about this person, so an erasure must still find its way here.
+  d[D_STATUS], d[D_ATTEMPTS], d[D_REASON], d[D_SECRETS] = 'deleted', {}, '', {}
+  save(r)
   if head[H_OPEN] + head[H_FAILED] == 0 then
     if not has_deliveries(r) then
       read_besides = read_besides + head[H_COUNT]

@@ -43,7 +43,8 @@ class Applied(Struct, array_like=True):
 class Resent(Struct, array_like=True):
     holder: str = ""  # the new notification's id and the fingerprint, or those of whatever has the idempotency key
     refusal: str = ""
-    full: bool = False
+    lack: str = ""  # why there is no room for `tenant`
+    tenant: str = ""
 
 
 class Backlog(Struct, array_like=True):
