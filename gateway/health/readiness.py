@@ -1,5 +1,6 @@
 """Whether this deployment keeps the promise of a 202, and if not, what to change."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from gateway.health import editions
 from gateway.health.checks import Check, Readiness, worst
 from gateway.health.provider_checks import adapter_check, backlog_checks, condition_checks, login_checks
 from gateway.health.redis_checks import RedisWatch
+from gateway.health.replica_checks import replica_checks
 from gateway.settings import LiveSettings, Provider, Settings
 from gateway.store import Store
 from gateway.store.wire.reading import State
@@ -29,7 +31,7 @@ class Inspector:
     ) -> None:
         """A worker is judged on its own channels, and needs neither keys nor templates."""
         self._live, self._library, self._worker_of = live, library, worker_of
-        self._redis = store and RedisWatch(store)
+        self._store, self._redis = store, store and RedisWatch(store)
 
     @property
     def _settings(self) -> Settings:
@@ -51,16 +53,23 @@ class Inspector:
             checks.append(Check("settings", "warn", self._live.trouble))
         if self._worker_of is None:
             checks += [self._templates(catalogue), self._keys(), *self._template_needs(catalogue)]
-        state = None
-        if self._redis:
-            redis_checks, state = await self._redis.look(settings, bool(required))
-            checks += redis_checks
-        else:
-            checks.append(Check("redis", "pass", "No redis_url: `gateway serve` runs a private Redis in data_dir."))
+        redis_checks, state = await self._look_at_redis(settings, bool(required))
+        checks += redis_checks
         if state:
             checks += [check for each in ours for check in backlog_checks(settings, state, each, each in used)]
         blocked = [provider for provider in settings.blocked_providers(used) if provider.channel in required]
         return Findings(Readiness(worst(checks), checks), settings, state, used, blocked)
+
+    async def _look_at_redis(self, settings: Settings, required: bool) -> tuple[list[Check], State | None]:
+        if not (self._store and self._redis):
+            return [Check("redis", "pass", "No redis_url: `gateway serve` runs a private Redis in data_dir.")], None
+        # Side by side, since each may take most of the time that a probe has.
+        replicas = asyncio.create_task(replica_checks(self._store.partition, takes_requests=self._worker_of is None))
+        try:
+            checks, state = await self._redis.look(settings, required)
+            return checks + await replicas if state else checks, state
+        finally:
+            replicas.cancel()
 
     def _how_to_do_without(self, channel: Channel) -> str:
         if self._worker_of is not None:

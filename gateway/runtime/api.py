@@ -22,6 +22,7 @@ from gateway.web.services import Services
 def run_api(live: LiveSettings, listener: socket.socket) -> None:
     async def main(stop: asyncio.Event, tracer: Tracer | None) -> None:
         gateway = Services(live, Store(live.current), tracer)
+        live.follow(gateway.store.connection.use)
         chores = (gateway.library.watch(), keep_house(live, gateway.store, CHANNELS), _watch_readiness(gateway))
         async with in_background(*chores) as tasks, serving(Front(gateway), listener, GRACE_SECONDS - 3) as running:
             logs.event("info", "API started", listen=str(live.current.listen), edition=live.current.edition)

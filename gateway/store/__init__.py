@@ -21,7 +21,7 @@ PREFIX = "gw:"
 class Store:
     def __init__(self, settings: Settings, prefix: str = PREFIX) -> None:
         self.connection = Connection(settings)
-        partition = Partition(self.connection, prefix)
+        self.partition = partition = Partition(self.connection, prefix)
         self.upgrade = Upgrade(partition)
         self.commit = GroupCommit(partition)
         self.lanes = Lanes(partition)

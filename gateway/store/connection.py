@@ -9,10 +9,10 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from gateway.settings import Settings
-from gateway.store.durability import Sentinels
+from gateway.store.durability import Durability
+from gateway.store.sentinels import SENTINEL_TIMEOUT, Sentinels
 
 TIMEOUT = 5.0
-SENTINEL_TIMEOUT = 0.5
 
 
 def _client(library: Any, settings: Settings, **options: Any) -> Any:
@@ -46,6 +46,11 @@ class Connection:
         # No retries here: a caller knows whether to repeat or to answer 503.
         self.redis: Any = _client(redis.asyncio, settings, retry=Retry(NoBackoff(), 0))
         self.sentinels = Sentinels(self.redis.connection_pool) if settings.sentinel else None
+        self.durability = Durability(self.sentinels, settings.allow_volatile_redis)
+
+    def use(self, settings: Settings) -> None:
+        """Takes up the one setting of Redis's that a reload may change."""
+        self.durability.accepts_loss = settings.allow_volatile_redis
 
     async def aclose(self) -> None:
         await self.redis.aclose()
