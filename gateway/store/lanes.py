@@ -15,7 +15,7 @@ SECRET_SECONDS = 86400 - 60
 class Lanes:
     def __init__(self, partition: Partition) -> None:
         self._partition, self._redis, self._key = partition, partition.redis, partition.key
-        self._durable = {channel: DurableWriter(partition) for channel in CHANNELS if partition.sentinels}
+        self._durable = {each: DurableWriter(partition, for_callers=False) for each in CHANNELS if partition.sentinels}
 
     async def exchange(self, exchange: Exchange) -> Exchanged:
         if self._durable:
