@@ -23,7 +23,7 @@ class RedisWatch:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._was_durable = self._had_replica = False
+        self._was_durable = False
         self._asking: asyncio.Task[tuple[list[Check], State | None]] | None = None
 
     async def look(self, settings: Settings, required: bool) -> tuple[list[Check], State | None]:
@@ -46,15 +46,10 @@ class RedisWatch:
         has_replica = info.get("connected_slaves", 0) > 0
         durable = has_replica or bool(info.get("aof_enabled"))
         self._was_durable |= durable
-        self._had_replica |= has_replica
         if required and info.get("maxmemory") and (policy_name := info.get("maxmemory_policy")) != "noeviction":
             detail = f"Redis may evict queued work ({policy_name}). Set its maxmemory-policy to noeviction."
             yield Check("redis.eviction", "fail", detail)
-        if self._had_replica and not has_replica:
-            yield Check(
-                "redis.replica", "warn", "Redis has lost its replica, so a failover would lose work. Restore it."
-            )
-        elif required and not durable and not settings.allow_volatile_redis:
+        if required and not durable and not settings.allow_volatile_redis:
             detail = (
                 "Redis has neither AOF nor a replica, so a restart loses accepted notifications. "
                 "Set `appendonly yes`, add a replica, or accept that with allow_volatile_redis = true."

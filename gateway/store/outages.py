@@ -9,6 +9,7 @@ from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import NoPermissionError, ResponseError
 
 from gateway.model.problems import Refused
+from gateway.store.durability import NotAttempted, NotDurable
 from gateway.store.partition import RedisFull
 from gateway.store.upgrade import Upgrading
 from gateway.telemetry import logs
@@ -54,7 +55,11 @@ def unavailable(error: Exception, writing: bool = True) -> Refused:
         return Refused(503, f"{cause or 'Redis cannot be reached'}; /readyz says more.")
     if isinstance(error, RedisFull):
         return Refused(503, "Redis is nearly full, so this was not stored. Repeat it once the backlog has drained.")
+    if isinstance(error, NotAttempted):
+        return Refused(503, f"This was not stored; repeat it later. {error}")
     outcome = "did not confirm this, so it may or may not be stored. Repeat it, with the same Idempotency-Key."
+    if isinstance(error, NotDurable):
+        return Refused(503, f"Redis {outcome} {error}")
     return Refused(503, f"{cause}. It {outcome}" if cause else f"Redis {outcome}")
 
 

@@ -157,14 +157,15 @@ def test_the_probe_follows_redis_and_providers_and_recovers_by_itself(deployment
         shows(api, {})
     finally:
         replica.close()
-    shows(api, {"redis.replica": "warn"})
+    shows(api, {"redis.replica": "fail"})
+    redis.client.delete("gw:replicated")
 
     deployment.mail.stop()
     id = deployment.notify({"email": new_address()})
-    shows(api, {"redis.replica": "warn", "email.provider": "warn"})
+    shows(api, {"email.provider": "warn"})
     deployment.mail.start()
     assert statuses(deployment.settled(id)) == ["sent"]
-    shows(api, {"redis.replica": "warn"})
+    shows(api, {})
 
 
 def test_an_old_backlog_and_a_filling_redis_warn_and_an_import_cannot_fill_it(deployment):
