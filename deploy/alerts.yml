@@ -77,6 +77,16 @@ groups:
           summary: A gateway process cannot reach Redis, or none is reporting at all.
           description: Without Redis, nothing is accepted or delivered. /readyz gives the error.
 
+      - alert: GatewayNotReady
+        expr: |
+          min by (namespace) (gateway_ready) == 0
+          unless on (namespace) (gateway_redis_up == 0 or gateway_null_adapter == 1)
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: A gateway process reaches Redis, but is not ready.
+          description: /readyz says why. If no replica follows Redis's master, intake answers 503 until one does.
+
       - alert: GatewayRedisNearlyFull
         expr: max by (namespace) (gateway_redis_memory_ratio) > 0.75
         for: 2m

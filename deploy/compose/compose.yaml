@@ -36,14 +36,16 @@ services:
     <<: *gateway
     command: [worker, --listen, "0.0.0.0:8000"]
 
+  # One server, with no failover. For that, run a master and two replicas on three hosts: see docs/deploying.md.
   redis:
     image: redis:7.4-alpine
     restart: unless-stopped
+    entrypoint: [sh, /start-redis, /data, docker-entrypoint.sh]
     command:
       [redis-server, --appendonly, "yes", --appendfsync, always, --save, "",
        --maxmemory, 1gb, --maxmemory-policy, noeviction]
     networks: [store]
-    volumes: ["redis:/data"]
+    volumes: ["redis:/data", "../kubernetes/start-redis:/start-redis:ro"]
     healthcheck:
       test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
       interval: 2s

@@ -19,6 +19,8 @@ resources:
 configMapGenerator:
   - name: gateway-settings
     files: [gateway.toml]
+  - name: redis-scripts
+    files: [start-redis]
 
 secretGenerator:
   - name: gateway-secrets

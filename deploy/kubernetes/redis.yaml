@@ -1,4 +1,7 @@
 # One Redis that syncs every write to its volume. Leave this file out if you have a Redis of your own.
+#
+# It has no failover, and more pods here would each be a master. For failover, run a master and two replicas under three
+# Sentinels: with only one replica, intake stops whenever either server is away. See docs/deploying.md.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -21,7 +24,8 @@ spec:
         - name: redis
           image: redis:7.4-alpine
           command:
-            [redis-server, --dir, /data, --appendonly, "yes", --appendfsync, always, --save, "",
+            [sh, /scripts/start-redis, /data,
+             redis-server, --dir, /data, --appendonly, "yes", --appendfsync, always, --save, "",
              --maxmemory, 1gb, --maxmemory-policy, noeviction, --requirepass, $(REDISCLI_AUTH)]
           env:
             - name: REDISCLI_AUTH
@@ -41,6 +45,10 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: data, mountPath: /data }
+            - { name: scripts, mountPath: /scripts, readOnly: true }
+      volumes:
+        - name: scripts
+          configMap: { name: redis-scripts }
   volumeClaimTemplates:
     - metadata:
         name: data

@@ -91,3 +91,17 @@ tests:
         eval_time: 10m
         exp_samples:
           - { labels: '{alertname="GatewayRedisDown"}', value: 1 }
+
+  - name: a process that reaches Redis and is not ready fires, unless another alert says why
+    interval: 1m
+    input_series:
+      - { series: 'gateway_redis_up{namespace="replicas",instance="a"}', values: 1x5 }
+      - { series: 'gateway_ready{namespace="replicas",instance="a"}', values: 0x5 }
+      - { series: 'gateway_redis_up{namespace="replicas",instance="b"}', values: 1x5 }
+      - { series: 'gateway_ready{namespace="replicas",instance="b"}', values: 1x5 }
+      - { series: 'gateway_redis_up{namespace="down",instance="a"}', values: 0x5 }
+      - { series: 'gateway_ready{namespace="down",instance="a"}', values: 0x5 }
+    promql_expr_test:
+      - expr: count by (namespace) (ALERTS{alertname="GatewayNotReady",alertstate="firing"})
+        eval_time: 3m
+        exp_samples: [{ labels: '{namespace="replicas"}', value: 1 }]
