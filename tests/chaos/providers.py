@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 
 from tests.support import free_port
 
-MOODS = ("refuse", "stall", "drop")
 REJECTED_EVERY = 199  # one notification in so many has a recipient who does not exist
 _NUMBER = re.compile(rb"chaos-(\d+)-")
 
@@ -15,14 +14,15 @@ _NUMBER = re.compile(rb"chaos-(\d+)-")
 class Provider:
     """While `mood` is set, it treats every message so. Otherwise it refuses or drops one in 500."""
 
-    def __init__(self, chance):
-        self.port, self.mood, self._chance = free_port(), None, chance
+    def __init__(self, name, host, chance):
+        self.name, self.host, self.port, self.mood, self._chance = name, host, free_port(), None, chance
+        self.rejected = set()
         self.taken = defaultdict(list)  # by a notification's number: the mark that each copy carried
         self.unanswered = Counter()  # and how many of those it took without saying so
         self._talks = set()
 
     async def __aenter__(self):
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", self.port, backlog=1024)
+        self._server = await asyncio.start_server(self._serve, self.host.address, self.port, backlog=1024)
         return self
 
     async def __aexit__(self, *_):
@@ -44,6 +44,7 @@ class Provider:
         if mood == "refuse":
             return "refuse"
         if number % REJECTED_EVERY == 0:
+            self.rejected.add(number)
             return "reject"
         self.taken[number].append(mark and mark[1])
         self.unanswered[number] += bool(mood)

@@ -5,6 +5,7 @@ import uuid
 
 import httpx
 
+from tests.support.hosts import LOOPBACK
 from tests.support.mail import MailServer
 from tests.support.ports import free_port
 from tests.support.processes import GATEWAY, Process, environment
@@ -99,9 +100,9 @@ class Deployment:
         listen = self.settings["listen"] if name == "api" else f"127.0.0.1:{free_port()}"
         return self._wait_until_up(self._spawn(name, "api", listen=listen))
 
-    def start_worker(self, name="worker", *arguments, wait=True):
+    def start_worker(self, name="worker", *arguments, wait=True, host=LOOPBACK):
         """Its probes and metrics are at its `url`."""
-        process = self._spawn(name, "worker", *arguments, listen=f"127.0.0.1:{free_port()}")
+        process = self._spawn(name, "worker", *arguments, listen=f"{host.address}:{free_port()}", host=host)
         return self._wait_until_up(process) if wait else process
 
     def serve(self, *arguments, command="serve"):
@@ -154,12 +155,12 @@ class Deployment:
         self.mail.stop()
         self.web.stop()
 
-    def _spawn(self, name, *arguments, listen):
+    def _spawn(self, name, *arguments, listen, host=LOOPBACK):
         assert name not in self.processes or not self.processes[name].running, f"{name} is already running"
         self.write_settings()
         if self.settings.get("redis_url") == self.redis.url and self.redis.popen is None:
             self.redis.start()
-        process = Process(name, [*GATEWAY, *arguments, "--listen", listen], self.folder, dict(self.env))
+        process = Process(name, [*GATEWAY, *arguments, "--listen", listen], self.folder, dict(self.env), host)
         process.url = f"http://{listen}"
         self.processes[name] = process
         return process.start()

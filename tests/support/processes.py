@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+from tests.support.hosts import LOOPBACK
 from tests.support.waiting import eventually
 
 GATEWAY = (sys.executable, "-m", "gateway")
@@ -19,9 +20,9 @@ def environment(extra=None):
 class Process:
     """A command in a process group of its own, whose output goes to NAME.log. It can be started again."""
 
-    def __init__(self, name, command, folder, env=None):
+    def __init__(self, name, command, folder, env=None, host=LOOPBACK):
         self.name, self.command, self.folder, self.env = name, [str(word) for word in command], folder, env
-        self.popen = None
+        self.host, self.popen = host, None
 
     @property
     def pid(self):
@@ -39,7 +40,7 @@ class Process:
         assert not self.running, f"{self.name} is already running"
         with (self.folder / f"{self.name}.log").open("ab") as log:
             self.popen = subprocess.Popen(
-                self.command,
+                self.host.command(*self.command),
                 cwd=self.folder,
                 env=environment(self.env),
                 stdin=subprocess.DEVNULL,
