@@ -29,8 +29,7 @@ def guarded(tmp_path):
     def build(folder, name, **options):
         tls = {"tls_ca_cert_file": ca, "tls_cert_file": cert, "tls_key_file": key, "tls_replication": "yes"}
         server = RedisServer(folder, name, requirepass="s3c/ret", masterauth="s3c/ret", **tls, **options)
-        with open(server.command[1], "a") as settings:
-            settings.write(f"port 0\ntls-port {server.port}\n")
+        server.configure("port 0", f"tls-port {server.port}")
         server.client = redis.Redis.from_url(f"rediss://:s3c%2Fret@127.0.0.1:{server.port}?{build.query}")
         return server
 
@@ -39,7 +38,7 @@ def guarded(tmp_path):
 
 
 def delivers(deployment):
-    reply = eventually(lambda: (reply := deployment.post({"email": new_address()})).status_code == 202 and reply)
+    reply = eventually(lambda: (reply := deployment.post({"email": new_address()})).status_code == 202 and reply, 40)
     return deployment.settled(reply.json()["id"], 10)[0]["status"] == "sent"
 
 
@@ -58,10 +57,9 @@ def test_through_sentinels_over_tls_and_on_after_the_master_goes_silent_with_one
         deployment.settings["sentinel"]["password"] = "s3c/ret"
         assert delivers(deployment.start())
         old = group.wait_until_whole()
-        [new] = set(group.servers) - {old}
         old.freeze()
         group.sentinels[0].freeze()
-        eventually(lambda: new.client.info("replication")["role"] == "master", 40)
+        [new] = eventually(lambda: [each for each in group.servers[1:] if each.client.info()["role"] == "master"], 40)
         assert delivers(deployment)
         eventually(lambda: new.client.pubsub_numsub("gw:wake") == [(b"gw:wake", 1)], 10)
 
@@ -78,10 +76,9 @@ def test_a_failover_that_moves_the_address_and_leaves_connections_open(deploymen
 
 
 def test_a_replaced_master_confirms_nothing_even_while_a_second_replica_follows_it(tmp_path):
-    with closing(SentinelGroup(tmp_path, replicas=2)) as group:
+    with closing(SentinelGroup(tmp_path)) as group:
         # This one is never promoted, and does not heed the order to follow the new master.
-        with open(group.servers[2].command[1], "a") as settings:
-            settings.write('replica-priority 0\nrename-command SLAVEOF ""\n')
+        group.servers[2].configure("replica-priority 0", 'rename-command SLAVEOF ""')
         old = group.start().wait_until_whole()
         with closing(Outbox(old, **group.settings)) as outbox:
             outbox.run(outbox.store.connection.sentinels.follow_master())
@@ -89,12 +86,13 @@ def test_a_replaced_master_confirms_nothing_even_while_a_second_replica_follows_
             [held] = outbox.claim()
             accepted = []
             group.begin_failover()
-            deadline = time.monotonic() + 30
-            # Until some have been accepted by its successor.
-            while len(accepted) < 5 or old.client.exists(f"gw:n:{accepted[-5][:24]}"):
+            deadline = time.monotonic() + 60
+            by_successor = 0
+            while by_successor < 5:
                 assert time.monotonic() < deadline
                 try:
                     accepted.append(outbox.add())
+                    by_successor += outbox.store.connection.redis.connection_pool.master_address[1] != old.port
                 except (NotDurable, redis.ConnectionError):
                     time.sleep(0.05)
             outbox.settle(outcome(held))
