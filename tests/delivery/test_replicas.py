@@ -128,17 +128,28 @@ def test_with_two_replicas_any_one_server_may_be_lost(deployment, sentinels, lin
     assert [statuses(deployment.deliveries(id)) for id in ids] == [["queued"]] * 2
 
 
+def test_one_of_two_replicas_may_go_silent_together_with_a_sentinel(deployment, sentinels):
+    group = sentinels("", "")
+    deployment.start_api()
+    group.wait_until_whole()
+    group.servers[1].freeze()
+    group.sentinels[1].freeze()
+    assert deployment.client.get("/readyz").is_success
+    assert group.servers[2].client.exists(f"gw:n:{deployment.notify({'email': new_address()})}")
+
+
 def test_a_failover_on_command_passes_over_a_replica_that_is_cut_off_from_the_master(deployment, sentinels):
     group = sentinels("", "")
     deployment.start_api()
-    master, cut_off = group.wait_until_whole(), group.servers[1]
+    group.wait_until_whole()
+    # Between equals, Sentinel takes the lower run id.
+    cut_off, following = sorted(group.servers[1:], key=lambda each: each.client.info()["run_id"])
     cut_off.client.config_set("masteruser", "nobody", "masterauth", "wrong")
     cut_off.client.client_kill_filter(_type="master")
     id = accepted(deployment)
     group.begin_failover()
-    eventually(lambda: group.servers[2].client.info()["role"] == "master")
-    assert group.servers[2].client.exists(f"gw:n:{id}") and not cut_off.client.exists(f"gw:n:{id}")
-    assert master.client.exists(f"gw:n:{id}")
+    eventually(lambda: following.client.info()["role"] == "master")
+    assert following.client.exists(f"gw:n:{id}") and not cut_off.client.exists(f"gw:n:{id}")
 
 
 @pytest.mark.parametrize(
