@@ -147,6 +147,8 @@ def test_a_failover_on_command_passes_over_a_replica_that_is_cut_off_from_the_ma
     cut_off.client.config_set("masteruser", "nobody", "masterauth", "wrong")
     cut_off.client.client_kill_filter(_type="master")
     id = accepted(deployment)
+    seen = {each["port"]: each["slave-repl-offset"] for each in group.sentinels[-1].client.sentinel_slaves(NAME)}
+    assert seen[following.port] > seen[cut_off.port]
     group.begin_failover()
     eventually(lambda: following.client.info()["role"] == "master")
     assert following.client.exists(f"gw:n:{id}") and not cut_off.client.exists(f"gw:n:{id}")
