@@ -50,13 +50,13 @@ def unavailable(error: Exception, writing: bool = True) -> Refused:
     if isinstance(error, Upgrading):
         return Refused(503, "What an earlier release stored is being upgraded, so a search would miss some. Try again.")
     log_outage(error)
+    if isinstance(error, NotAttempted):
+        return Refused(503, f"This was not stored; repeat it later. {error}")
     cause = _cause(error)
     if not writing:
         return Refused(503, f"{cause or 'Redis cannot be reached'}; /readyz says more.")
     if isinstance(error, RedisFull):
         return Refused(503, "Redis is nearly full, so this was not stored. Repeat it once the backlog has drained.")
-    if isinstance(error, NotAttempted):
-        return Refused(503, f"This was not stored; repeat it later. {error}")
     outcome = "did not confirm this, so it may or may not be stored. Repeat it, with the same Idempotency-Key."
     if isinstance(error, NotDurable):
         return Refused(503, f"Redis {outcome} {error}")
