@@ -5,6 +5,7 @@ The seed fixes which faults come, in what order and for how long. How they inter
 
 import math
 import multiprocessing
+import signal
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -27,7 +28,7 @@ class Result(NamedTuple):
 
     @property
     def omissions(self):
-        return "; ".join(f"{fault}, since {why}" for fault, why in self.left_out.items())
+        return f"{', '.join(self.left_out)}; {'; '.join(set(self.left_out.values()))}"
 
 
 def run_chaos(folder, notifications, seed, scenes=tuple(SCENES)):
@@ -43,6 +44,7 @@ def _play(name, folder, loads, seed):
         print(f"{time.monotonic() - started:5.0f} s {name:<10} {line}", flush=True)
 
     started = time.monotonic()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it removes its servers and namespaces
     folder.mkdir()
     scene = SCENES[name](folder, loads[0], seed, say)
     result = Result(*scene.play(loads), scene.left_out())
