@@ -9,6 +9,7 @@ from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import NoPermissionError, ResponseError
 
 from gateway.model.problems import Refused
+from gateway.store.durability import NotAttempted, NotDurable
 from gateway.store.partition import RedisFull
 from gateway.store.upgrade import Upgrading
 from gateway.telemetry import logs
@@ -49,12 +50,16 @@ def unavailable(error: Exception, writing: bool = True) -> Refused:
     if isinstance(error, Upgrading):
         return Refused(503, "What an earlier release stored is being upgraded, so a search would miss some. Try again.")
     log_outage(error)
+    if isinstance(error, NotAttempted):
+        return Refused(503, f"This was not stored; repeat it later. {error}")
     cause = _cause(error)
     if not writing:
         return Refused(503, f"{cause or 'Redis cannot be reached'}; /readyz says more.")
     if isinstance(error, RedisFull):
         return Refused(503, str(error))
     outcome = "did not confirm this, so it may or may not be stored. Repeat it, with the same Idempotency-Key."
+    if isinstance(error, NotDurable):
+        return Refused(503, f"Redis {outcome} {error}")
     return Refused(503, f"{cause}. It {outcome}" if cause else f"Redis {outcome}")
 
 
