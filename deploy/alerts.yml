@@ -93,4 +93,4 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Redis has used over 75% of its memory limit.
-          description: Dropping old records no longer makes room, and at 85% intake answers 503. Raise maxmemory.
+          description: Dropping old records no longer makes room, and from 80% the tenants that hold most get a 503. Raise maxmemory.

@@ -7,11 +7,11 @@ from functools import partial
 import psutil
 
 from gateway.runtime.aof_files import INCREMENT, newest_part
-from gateway.store.wire.exchanging import LEASE_SECONDS
+from gateway.store.wire.exchanging import SILENCE_SECONDS
 from tests.chaos.hostile import hostile_backlog
 from tests.support import eventually
 
-PAST_A_LEASE = LEASE_SECONDS + 2
+PAST_A_LEASE = SILENCE_SECONDS + 2
 HALF_A_WRITE = b"*1\r\n$5\r\nMULTI\r\n*3\r\n$3\r\nSET\r\n$4\r\nhalf\r\n$1\r\n1\r\n*3\r\n$3\r\nSE"
 SLOW_ROWS = [1_900_000_000 + n * 61 for n in range(3000)]  # a good part of a second to format
 

@@ -3,7 +3,6 @@
 import json
 import random
 from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import pytest
 
@@ -14,8 +13,8 @@ from gateway.model.fields import milliseconds, moment
 from gateway.model.ids import new_id
 from gateway.model.problems import Refused
 from gateway.store.partition import RedisFull
+from tests.delivery.audit import audit
 from tests.delivery.outbox import notification, now, outcome
-from tests.delivery.test_invariants import Story
 from tests.delivery.test_lanes import open_the_breaker
 from tests.support import eventually
 
@@ -45,7 +44,7 @@ def ids(outbox, **filters):
 
 def bulk(outbox, verb, **request):
     result = outbox.run(History(outbox.store).verbs.apply_to_matching(verb, ADMIN, BulkRequest(**request)))
-    Story.everything_follows_from_the_records(SimpleNamespace(outbox=outbox, redis=outbox.redis))
+    audit(outbox.redis)
     return result
 
 
