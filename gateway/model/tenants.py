@@ -10,6 +10,22 @@ from gateway.model.fields import EmailAddress, Name, Strict
 MAX_PROFILE_BYTES = 16 * 1024
 
 
+class Unknown(str):
+    """An empty text that a template's `default` replaces."""
+
+    __slots__ = ()
+
+
+UNKNOWN = Unknown()
+
+
+class Brand(dict[str, str]):
+    __slots__ = ()
+
+    def __missing__(self, key: object) -> str:
+        return UNKNOWN
+
+
 class Profile(Strict):
     """`locale` and `timezone` serve recipients who have none. `rate` is messages a second, on each channel."""
 
@@ -24,7 +40,7 @@ class Profile(Strict):
 
     def for_templates(self, tenant: str) -> dict[str, Any]:
         """What templates see as `tenant`."""
-        return {"id": tenant, "name": self.name or "", "brand": self.brand}
+        return {"id": tenant or UNKNOWN, "name": self.name or UNKNOWN, "brand": Brand(self.brand)}
 
 
 class Tenant(Profile):

@@ -8,12 +8,12 @@ from typing import Any
 import jinja2
 
 from gateway.common.hints import did_you_mean
+from gateway.model.tenants import NO_PROFILE
 from gateway.rendering.errors import Broken, Refusal, RenderError, TemplateProblem, pointer_to
 from gateway.rendering.files import TENANTS, check_encoding
 from gateway.rendering.locales import fallbacks
 from gateway.rendering.run import MAX_LENGTH, RUN, Run, Runaway, spend
 from gateway.rendering.sandbox import SANDBOXES, Compiled, Mode
-from gateway.rendering.tenant import tenant_fields
 from gateway.rendering.vocabulary import FUNCTIONS
 
 RECIPIENT_FIELDS = ("id", "email", "name", "phone", "locale", "timezone")
@@ -32,13 +32,13 @@ class Scope:
     recipient: dict[str, Any]
     unsubscribe_url: str | None
     created: float
-    tenant: dict[str, Any] = field(default_factory=lambda: {"id": "", "name": "", "brand": {}})
+    tenant: dict[str, Any] = field(default_factory=lambda: NO_PROFILE.for_templates(""))
 
     def variables(self) -> dict[str, Any]:
         return {
             **FUNCTIONS,
             **self.parameters,
-            _TENANT_KEY: tenant_fields(self.tenant),
+            _TENANT_KEY: self.tenant,
             "recipient": _NOBODY | self.recipient,
             "unsubscribe_url": self.unsubscribe_url,
         }

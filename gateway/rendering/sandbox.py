@@ -13,11 +13,11 @@ from jinja2.runtime import BlockReference, Context, LoopContext, Macro, Template
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Cycler, Joiner, Namespace
 
+from gateway.model.tenants import Brand
 from gateway.rendering import run, values, vocabulary
 from gateway.rendering.codegen import Generator, Uses
 from gateway.rendering.errors import Broken, Refusal, TemplateProblem
 from gateway.rendering.run import CALL, MAX_DEPTH, RUN, Runaway, spend, weigh
-from gateway.rendering.tenant import Brand
 from gateway.rendering.values import Fragment, Missing, fail_on
 
 Mode = Literal["plain", "markup", "json"]

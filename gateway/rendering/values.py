@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 from jinja2 import StrictUndefined, Undefined, UndefinedError
 
 from gateway.common import jsoncodec
+from gateway.model.tenants import Unknown
 from gateway.rendering.errors import Refusal
 from gateway.rendering.run import spend, weigh
-from gateway.rendering.tenant import Unknown
 
 FENCE = "\0"
 MARKDOWN_START, MARKDOWN_END = "\x02", "\x03"  # around the part of a rendering that is Markdown, not its layout

@@ -11,10 +11,10 @@ from jinja2.filters import make_attrgetter
 from jinja2.runtime import LoopContext
 from jinja2.utils import Cycler, Joiner, Namespace
 
+from gateway.model.tenants import Unknown
 from gateway.rendering import formats
 from gateway.rendering.errors import Refusal
 from gateway.rendering.run import CALL, MAX_INTEGER_BITS, STEP, Runaway, spend, weigh
-from gateway.rendering.tenant import Unknown
 from gateway.rendering.values import Fragment, as_text, fail_on, to_json
 
 Function = Callable[..., Any]

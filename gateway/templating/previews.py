@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from gateway.kinds import KINDS
 from gateway.kinds.contract import Rendered
+from gateway.model.tenants import NO_PROFILE
 from gateway.rendering.body import Scope
 from gateway.rendering.errors import Broken, RenderError, TemplateProblem
 from gateway.rendering.files import Files
@@ -93,7 +94,7 @@ def preview(
     if prepared is None:
         return result
     unsubscribe_url = _EXAMPLE_UNSUBSCRIBE_URL if template.spec.category else None
-    tenant = tenant or {"id": template.tenant or EXAMPLE_TENANT}
+    tenant = tenant or NO_PROFILE.for_templates(template.tenant or EXAMPLE_TENANT)
     scope = Scope(prepared, EXAMPLE_RECIPIENT | (recipient or {}), unsubscribe_url, _EXAMPLE_TIME, tenant)
     result.to = attempt(partial(template.default_recipient, tenant=tenant), prepared)
     for kind in KINDS.values():

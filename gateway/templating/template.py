@@ -9,6 +9,7 @@ from typing import Any, Self
 from gateway.common import jsoncodec
 from gateway.kinds import FILES, KINDS
 from gateway.kinds.contract import Choice
+from gateway.model.tenants import NO_PROFILE
 from gateway.rendering.body import Body, Scope, Surroundings
 from gateway.rendering.errors import Broken, RenderError, TemplateProblem
 from gateway.rendering.files import Files, folder_of
@@ -179,7 +180,7 @@ class Template:
         """[to] rendered, in the shape of a request's `to`; None if the template has no such section."""
         if not self._to:
             return None
-        variables = Scope(parameters, {}, None, 0, tenant or {}).variables()
+        variables = Scope(parameters, {}, None, 0, tenant or NO_PROFILE.for_templates("")).variables()
         recipient: dict[str, Any] = {}
         for (key, *inner), body in self._to.items():
             try:
