@@ -228,7 +228,7 @@ class Intake:
             recipients = recipients_of(request, template, parameters, tenant)
             if len(recipients) > 1 or recipients[0].id:
                 recipients = await self._directory.complete(tenant.id, recipients, isinstance(request.to, list))
-            return await self._planner.plan(submission, tenant, caller.report_to, template, parameters, recipients)
+            return await self._planner.plan(submission, tenant, caller, template, parameters, recipients)
         except RenderError as error:
             if is_own_fault(template, error):
                 raise Refused(503, f"the template {template.code} is broken: {error.cause}", "/code") from None
