@@ -5,17 +5,22 @@ import msgspec
 from gateway.common import jsoncodec
 from gateway.intake import content
 from gateway.intake.draft import Draft
+from gateway.intake.sizes import count_recipients
 from gateway.kinds import KINDS
 from gateway.model.digests import address_digest
 from gateway.model.limits import MAX_RECIPIENTS
 from gateway.model.parcels import Envelope, Target
 from gateway.model.problems import Refused
+from gateway.rendering.run import CALL, foresee
 from gateway.store.records import HEAVY_BYTES
+
+_ADDRESS_COST = 20 * CALL  # to check one that is not ASCII
 
 
 def add_envelope(draft: Draft, recipients: int, blobs: dict[str, bytes]) -> Envelope:
     """Also adds a delivery for each address in cc and bcc."""
     request = draft.request
+    foresee(count_recipients(request) * _ADDRESS_COST if request.cc or request.bcc else 0)
     cc, bcc = content.read_mailboxes(request.cc, "/cc"), content.read_mailboxes(request.bcc, "/bcc")
     envelope = Envelope(cc, next(iter(content.read_mailboxes(request.reply_to, "/reply_to")), None))
     mails = [number for number, delivery in enumerate(draft.deliveries) if KINDS[delivery.channel].has_envelope]

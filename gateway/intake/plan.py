@@ -1,6 +1,5 @@
 """Choose a request's deliveries and their providers, and render each once to prove that it can be."""
 
-import asyncio
 import time
 from typing import Any
 
@@ -12,8 +11,10 @@ from gateway.common import jsoncodec
 from gateway.intake import content
 from gateway.intake.draft import Draft
 from gateway.intake.envelope import add_envelope
+from gateway.intake.pace import pace_of
 from gateway.kinds import KINDS
 from gateway.kinds.contract import Address, Proof
+from gateway.model.callers import Caller
 from gateway.model.ids import new_id
 from gateway.model.lanes import destination_key
 from gateway.model.limits import MAX_RECIPIENTS
@@ -22,7 +23,7 @@ from gateway.model.problems import Refused, unreadable
 from gateway.model.requests import AcceptedDelivery, NotifyRequest, Recipient
 from gateway.model.statuses import Status
 from gateway.people.links import Links, OptOut
-from gateway.people.recipients import Addressee, read_recipient
+from gateway.people.recipients import read_recipient
 from gateway.people.tenants import Snapshot
 from gateway.providers.routing import Router
 from gateway.rendering.body import Scope
@@ -30,8 +31,6 @@ from gateway.settings import Settings
 from gateway.store.records import FORMAT, STORED_PRIORITY, Head, Secrets, StoredDelivery
 from gateway.store.wire.accepting import NewNotification
 from gateway.templating import Template
-
-_LONGEST_STRETCH = 0.005  # seconds of rendering, after which other requests get their turn
 
 
 class Submission(Struct, gc=False):
@@ -78,15 +77,15 @@ class Planner:
         self,
         submission: Submission,
         tenant: Snapshot,
-        report_to: str,
+        caller: Caller,
         template: Template,
         parameters: dict[str, Any],
         recipients: list[Recipient],
     ) -> Plan:
-        request, spec, started = submission.request, template.spec, time.time()
+        request, spec, pace = submission.request, template.spec, pace_of(caller.name)
         if spec.category and not self._links.base:
             raise Refused(503, f"{template.code} has a category, and its unsubscribe link needs public_url to be set")
-        now = int(started * 1000)
+        now = int(time.time() * 1000)
         due, expires = content.read_times(request, template, now)
         status: Status = "scheduled" if due > now else "queued"
         priority = STORED_PRIORITY[request.priority or spec.priority]
@@ -94,15 +93,12 @@ class Planner:
 
         for number, recipient in enumerate(recipients):
             pointer = f"/to/{number}" if isinstance(request.to, list) else "/to"
-            self._add_recipient(draft, number, read_recipient(recipient, pointer, tenant.profile), pointer)
-            if number and time.time() - started > _LONGEST_STRETCH:
-                await asyncio.sleep(0)
-                started = time.time()
+            await pace.run(self._add_recipient, draft, number, recipient, pointer)
 
         fields, blobs = content.parameter_fields(template, parameters), {template.version: template.bundle}
         files: list[str] = []
         if request.cc or request.bcc or request.reply_to or request.attachments or submission.traceparent:
-            envelope = add_envelope(draft, len(recipients), blobs)
+            envelope = await pace.run(add_envelope, draft, len(recipients), blobs)
             envelope.traceparent = submission.traceparent
             fields += ["e", jsoncodec.encode(envelope).decode()]
             files = [file.blob for file in envelope.files]
@@ -115,7 +111,7 @@ class Planner:
             spec.category or "",
             tenant.version,
             expires,
-            report_to,
+            caller.report_to,
             files,
             Secrets.KEPT if has_secrets else Secrets.NONE,
             len(draft.deliveries),
@@ -124,7 +120,8 @@ class Planner:
             head.fallback_after = content.fallback_after(template, max(due, now), expires)
         return Plan(submission, NewNotification(draft.id, "", "", head, draft.deliveries, fields), blobs, draft.shown)
 
-    def _add_recipient(self, draft: Draft, number: int, addressee: Addressee, pointer: str) -> None:
+    def _add_recipient(self, draft: Draft, number: int, recipient: Recipient, pointer: str) -> None:
+        addressee = read_recipient(recipient, pointer, draft.tenant.profile)
         spec, reachable = draft.template.spec, addressee.addresses
         channels = [channel for channel in spec.channels if channel in reachable]
         at_once = len(channels) or 1
@@ -142,6 +139,7 @@ class Planner:
         if spec.category:
             link = self._links.example(OptOut(draft.tenant.id, reachable[channels[0]][0].digest, spec.category))
         scope = Scope(draft.parameters, addressee.fields, link, draft.now / 1000, draft.tenant.for_templates)
+        proven = []
         for position, channel in enumerate(channels):
             for address in reachable[channel]:
                 delivery = StoredDelivery(
@@ -157,7 +155,9 @@ class Planner:
                 )
                 if spec.category and (own := KINDS[channel].own_digest(address.text)) not in delivery.people:
                     delivery.people.append(own)
-                draft.add(delivery, number)
+                proven.append(delivery)
+        for delivery in proven:  # only now, since a lengthy rendering has all this begun again
+            draft.add(delivery, number)
 
     def _prove(self, draft: Draft, channel: Channel, address: Address, scope: Scope, pointer: str) -> str:
         """Returns its destination's key."""

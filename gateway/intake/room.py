@@ -12,8 +12,8 @@ from gateway.model.problems import Refused
 class Room:
     """A key's requests enter in order, and wait for no other key's line."""
 
-    def __init__(self, size: int, of: str, longest_line: int) -> None:
-        self._free, self._share, self._of, self._longest_line = size, size * 2 // 3, of, longest_line
+    def __init__(self, size: int, of: str, longest_line: int, share: int = 0) -> None:
+        self._free, self.share, self._of, self._longest_line = size, share or size * 2 // 3, of, longest_line
         self._taken: Counter[str] = Counter()
         self._lines: dict[str, deque[tuple[int, asyncio.Future[None]]]] = {}
 
@@ -35,6 +35,8 @@ class Room:
             if entered.done():
                 self._free += amount
                 self._taken[key] -= amount
+                if key in self._lines:
+                    self._lines[key] = self._lines.pop(key)  # behind those who hold as little
             else:
                 line.remove((amount, entered))
             self._let_in()
@@ -42,7 +44,7 @@ class Room:
     def _let_in(self) -> None:
         for key in sorted(self._lines, key=self._taken.__getitem__):  # whoever holds least goes first
             line = self._lines[key]
-            while line and line[0][0] <= min(self._free, self._share - self._taken[key]):
+            while line and line[0][0] <= min(self._free, self.share - self._taken[key]):
                 amount, entered = line.popleft()
                 self._free -= amount
                 self._taken[key] += amount

@@ -12,7 +12,7 @@ from gateway.model.tenants import NO_PROFILE
 from gateway.rendering.errors import Broken, Refusal, RenderError, TemplateProblem, pointer_to
 from gateway.rendering.files import TENANTS, check_encoding
 from gateway.rendering.locales import fallbacks
-from gateway.rendering.run import MAX_LENGTH, RUN, Run, Runaway, spend
+from gateway.rendering.run import ALLOWANCE, MAX_LENGTH, RUN, Lengthy, Run, Runaway, spend
 from gateway.rendering.sandbox import SANDBOXES, Compiled, Mode
 from gateway.rendering.vocabulary import FUNCTIONS
 
@@ -66,12 +66,13 @@ class Body:
     def render(self, variables: dict[str, Any]) -> str:
         recipient = variables["recipient"]
         locale = recipient["locale"] or self._language or "en"
-        RUN.set(Run(locale, self._language, recipient["timezone"] or "UTC", variables[_TENANT_KEY], self._load))
+        timezone = recipient["timezone"] or "UTC"
+        RUN.set(Run(locale, self._language, timezone, variables[_TENANT_KEY], self._load, ALLOWANCE.get()))
         try:
             template = (self._main or self._compile()).template
             context = jinja2.runtime.Context(self._sandbox, variables, self.path, template.blocks)
             text = "".join(template.root_render_func(context))
-        except RenderError:
+        except (RenderError, Lengthy):
             raise
         except Exception as error:
             raise self._explain(error, variables) from None

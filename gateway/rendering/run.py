@@ -26,6 +26,10 @@ class Runaway(Refusal):
         super().__init__("stopped: this repeats or grows without bound; shorten the loop, or the list it runs over")
 
 
+class Lengthy(Exception):
+    """The rendering needs more than its `ALLOWANCE`. That is no fault: it can be begun again with the whole budget."""
+
+
 @dataclass(slots=True)
 class Run:
     locale: str  # for numbers and dates
@@ -33,18 +37,25 @@ class Run:
     timezone: str
     tenant: dict[str, Any]
     load: Callable[[str], Template]  # layouts and partials
-    left: int = BUDGET
+    left: int
     depth: int = 0
 
 
 RUN: ContextVar[Run] = ContextVar("run")
+ALLOWANCE = ContextVar("allowance", default=BUDGET)  # for each body; lowered where others are waiting
 
 
 def spend(cost: int) -> None:
     run = RUN.get()
     run.left -= cost
     if run.left < 0:
-        raise Runaway
+        raise Lengthy if ALLOWANCE.get() < BUDGET else Runaway
+
+
+def foresee(cost: int) -> None:
+    """For work that the budget does not cover, because it is done once for many renderings."""
+    if ALLOWANCE.get() < min(cost, BUDGET):
+        raise Lengthy
 
 
 def weigh(value: Any) -> Any:

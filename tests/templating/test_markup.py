@@ -169,3 +169,23 @@ def test_a_body_that_is_not_json_is_never_sent(source):
 def test_a_query_is_not_mistaken_for_character_references():
     rendered = mail("email.html", '<a href="{{ v }}?a=1&region=eu&amp;copy=2">x</a>', {"v": "https://example.com/"})
     assert "?a=1&amp;region=eu&amp;copy=2" in rendered.html and "?a=1&region=eu&copy=2" in rendered.text
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "rows", "cause"),
+    [
+        ("email.html", "{% for r in rows %}<p>{{ r }}</p>{% endfor %}", 70_000, "200,000 tags and values"),
+        ("email.md", "|a|b|\n|-|-|\n{% for r in rows %}|x|y|\n{% endfor %}", 40_000, "200,000 tags and values"),
+        (
+            "email.html",
+            "<style>p{font-family:" + "a" * 2000 + "}</style>{% for r in rows %}<p>x</p>{% endfor %}",
+            5000,
+            "8,000,000 characters",
+        ),
+    ],
+    ids=["as written", "after Markdown", "after inlining"],
+)
+def test_html_is_held_to_its_limits_at_every_stage(name, source, rows, cause):
+    assert mail(name, source, {"rows": [1] * 3000}).html
+    with pytest.raises(RenderError, match=cause):
+        mail(name, source, {"rows": [1] * rows})

@@ -8,7 +8,12 @@ from functools import cached_property
 from gateway.kinds.email.plaintext import ATTRIBUTE, PIECE, html_to_text, unescape_attribute
 from gateway.kinds.email.shapes import TOKEN, Form, ShapeCache, Slots, with_tokens
 from gateway.rendering.errors import Refusal
+from gateway.rendering.run import CALL, foresee
 from gateway.rendering.values import FENCE, MARKDOWN_END, MARKDOWN_START
+
+# The converters cannot be interrupted, and their memory grows with these.
+MAX_PIECES = 200_000  # tags and printed values
+MAX_CONVERTED_LENGTH = 8_000_000
 
 _LINKS = frozenset({"href", "src", "background", "action", "formaction", "poster", "xlink:href"})
 _SCHEME_IS_FIXED = re.compile(r"\s*(?:https?:|mailto:|tel:|[/?#])", re.IGNORECASE)
@@ -26,10 +31,12 @@ class Page:
     """One shape, converted."""
 
     def __init__(self, kind: str, shape: Sequence[str]) -> None:
-        self._kind, self._source, self._printed = kind, with_tokens(shape), len(shape) - 1
-        self.structural = _structural(self._source, kind)
+        source, self._printed = _within_limits(with_tokens(shape)), len(shape) - 1
+        self.structural = _structural(source, kind)
+        self.size = 500 + len(source) + 100 * len(shape)  # roughly, in bytes, with its key
         if not self.structural:
-            self._converted = _convert(kind, self._source)
+            self._converted = _convert(kind, source)
+            self.size += 2 * len(self._converted)
             self._slots = Slots(self._printed)
             self._form = Form(_guard(self._converted, self._slots))
 
@@ -56,7 +63,9 @@ def lay_out(kind: str, rendered: str) -> tuple[Page, list[str]]:
     """The page for a rendering, and its values. Raises Refusal; filling the page cannot fail."""
     parts = rendered.split(FENCE)
     values, key = parts[1::2], (kind, *parts[::2])
-    page = _pages.get(key) or _pages.put(key, key, Page(kind, key[1:]))
+    if not (page := _pages.get(key)):
+        page = Page(kind, key[1:])
+        _pages.put(key, page.size, page)
     if not page.structural:
         return page, values
     for index, value in enumerate(values):
@@ -83,7 +92,18 @@ def _convert(kind: str, source: str) -> str:
         source = re.sub(f"{MARKDOWN_START}([^{MARKDOWN_END}]*){MARKDOWN_END}", lambda part: _markdown(part[1]), source)
     elif kind == "mjml":
         source = _mjml(source)
-    return _inline_css(source) if re.search("<style", source, re.IGNORECASE) else source
+    _within_limits(source)
+    return _within_limits(_inline_css(source)) if re.search("<style", source, re.IGNORECASE) else source
+
+
+def _within_limits(source: str) -> str:
+    advice = "shorten the loop, or the list it runs over"
+    if len(source) > MAX_CONVERTED_LENGTH:
+        raise Refusal(f"stopped: the HTML has more than {MAX_CONVERTED_LENGTH:,} characters; {advice}")
+    if (pieces := source.count("<") + source.count("zq7v")) > MAX_PIECES:
+        raise Refusal(f"stopped: the HTML has more than {MAX_PIECES:,} tags and values; {advice}")
+    foresee(pieces * CALL // 2)
+    return source
 
 
 def _markdown(source: str) -> str:

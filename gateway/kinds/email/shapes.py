@@ -49,18 +49,16 @@ class Slots:
 
 
 class ShapeCache(Generic[T]):
-    """Starts afresh once its shapes add up to `capacity` characters."""
+    """Starts afresh once the sizes of its entries add up to `capacity`."""
 
-    def __init__(self, capacity: int = 8_000_000) -> None:
+    def __init__(self, capacity: int = 16_000_000) -> None:
         self._capacity, self._size = capacity, 0
         self._entries: dict[Hashable, T] = {}
         self.get = self._entries.get
 
-    def put(self, key: Hashable, shape: Sequence[str], entry: T) -> T:
-        size = 500 + sum(len(part) + 50 for part in shape)
+    def put(self, key: Hashable, size: int, entry: T) -> None:
         if self._size + size > self._capacity:
             self._entries.clear()
             self._size = 0
         self._size += size
         self._entries[key] = entry
-        return entry

@@ -7,6 +7,7 @@ from msgspec import Struct, defstruct, field
 
 from channels.contract import Channel
 from gateway.intake.content import read_parameters
+from gateway.intake.pace import pace_of
 from gateway.kinds import VIEWS
 from gateway.kinds.contract import RenderedEmail
 from gateway.model.fields import NO_PARAMETERS, Parameters, Strict, no_parameters
@@ -75,9 +76,8 @@ async def preview_template(request: Request, code: str) -> Response:
     parameters = None if wanted.parameters is NO_PARAMETERS else read_parameters(bytes(wanted.parameters))
     [recipient] = await gateway.directory.complete(caller.tenant, [wanted.to or Recipient()], listed=False)
     tenant = await gateway.tenants.snapshot(caller.tenant)
-    result = preview(
-        template, parameters, read_recipient(recipient, "/to", tenant.profile).fields, tenant.for_templates
-    )
+    fields = read_recipient(recipient, "/to", tenant.profile).fields
+    result = await pace_of(caller.name).run(preview, template, parameters, fields, tenant.for_templates)
     if result.errors:
         raise Refused(422, result.errors[0].cause, result.errors[0].pointer)
     return reply(Rendering(*map(result.views.get, VIEWS)))
