@@ -1,6 +1,7 @@
 """The most that a request may hold."""
 
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
+MAX_OBJECT_BYTES = 1024 * 1024  # a body that is neither a notification, an event nor a batch
 MAX_PARAMETER_BYTES = 256 * 1024
 MAX_PARAMETER_DEPTH = 32
 MAX_RECIPIENTS = 1000
@@ -23,6 +24,10 @@ SLOWEST_BYTES_A_SECOND = 500
 SMALL_BODY_BYTES = 512 * 1024
 ROOM_FOR_SMALL_BODIES = 24 * 1024 * 1024
 ROOM_FOR_LARGE_BODIES = 3 * MAX_REQUEST_BYTES
+ROOM_FOR_SMALL_DECODINGS = 24 * 1024 * 1024  # what bodies grow by when they are decoded
+ROOM_FOR_LARGE_DECODINGS = 3 * MAX_REQUEST_BYTES
 ROOM_FOR_RECIPIENTS = 3 * MAX_BATCH_RECIPIENTS
+ROOM_FOR_CALLS, CALLS_OF_A_KEY = 32, 8  # to the routes that send nothing
 ROOM_WAIT_SECONDS = 8  # so that the refusal reaches a client that gives up after ten
 LOBBY_BYTES = 32 * 1024 * 1024  # for all who have shown no key
+KEYED_LOBBY_BYTES = 48 * 1024 * 1024  # for the connections of all who have

@@ -8,12 +8,16 @@ from channels.contract import Channel
 from gateway.model.fields import EmailAddress, Moment, Name, Parameters, Strict, no_parameters
 from gateway.model.statuses import Priority, Status
 
+# Looser than the checks that follow, which trim spaces first. The directory keeps these as they were written.
+_Url = Annotated[str, Meta(max_length=8192)]
+_Secret = Annotated[str, Meta(max_length=255)]
+
 
 class WebhookTarget(Strict):
     """Either a `url`, with the secrets that sign for it (new, then old), or an `endpoint` that an operator named."""
 
-    url: str | None = None
-    secrets: Annotated[list[str], Meta(max_length=4)] = []
+    url: _Url | None = None
+    secrets: Annotated[list[_Secret], Meta(max_length=4)] = []
     endpoint: Name | None = None
 
 
@@ -24,7 +28,7 @@ class Recipient(Strict):
     email: EmailAddress | None = None
     name: Annotated[str, Meta(max_length=255, examples=["Zoë"])] | None = None
     phone: Annotated[str, Meta(max_length=64, examples=["+12025550123"])] | None = None
-    webhook: str | WebhookTarget | None = None
+    webhook: _Url | WebhookTarget | None = None
     locale: Annotated[str, Meta(max_length=64, examples=["de"])] | None = None
     timezone: Annotated[str, Meta(max_length=64, examples=["Europe/Berlin"])] | None = None
 

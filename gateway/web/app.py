@@ -17,6 +17,7 @@ from gateway.model.problems import Refused
 from gateway.store.outages import unavailable
 from gateway.web import console, openapi
 from gateway.web.api import deliveries, events, notify, people, templates, tenants
+from gateway.web.calls import Calls
 from gateway.web.keys import CHANGE, WATCH, refuse_other_sites
 from gateway.web.public import probes, receipts, unsubscribe
 from gateway.web.services import Services
@@ -25,7 +26,7 @@ from gateway.web.uploads import UNCOUNTED_BYTES, Uploads
 from gateway.web.wire import problem_reply
 
 _JSON = (b"content-type", b"application/json")
-_PROBES = ("/healthz", "/readyz")
+_PROBES, _SENDING = ("/healthz", "/readyz"), ("/notify/batch", "/events")
 
 
 async def _as_problem(request: Request, error: Exception) -> Response:
@@ -75,12 +76,9 @@ class Front:
 
     def __init__(self, gateway: Services) -> None:
         self._gateway, self._app = gateway, full_app(gateway)
-        self._uploads, self._strangers = Uploads(), Strangers()
+        self._uploads, self._strangers, self._calls = Uploads(), Strangers(), Calls(self._app)
 
-    def is_key(self, authorization: bytes) -> bool:
-        return self._key_name(authorization) is not None
-
-    def _key_name(self, authorization: bytes) -> str | None:
+    def key_name(self, authorization: bytes) -> str | None:
         try:
             return self._gateway.keys.admit(authorization, CHANGE + WATCH).name
         except Refused:
@@ -95,7 +93,7 @@ class Front:
     async def _answer_within_room(
         self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send
     ) -> None:
-        if (key := self._key_name(headers.get(b"authorization", b""))) is None:
+        if (key := self.key_name(headers.get(b"authorization", b""))) is None:
             return await self._answer(scope, headers, receive, send)  # it is counted in the lobby
         async with self._uploads.metered(key, int(headers.get(b"content-length", 0)), receive) as metered:
             return await self._answer(scope, headers, metered, send)
@@ -105,10 +103,7 @@ class Front:
             if self._gateway.keys.keyless:
                 refuse_other_sites(headers)
             if scope["path"] != "/notify" or scope["method"] != "POST":
-                if scope["path"] not in _PROBES and not self.is_key(headers.get(b"authorization", b"")):
-                    size = MAX_REQUEST_BYTES if b"transfer-encoding" in headers else headers.get(b"content-length", 0)
-                    receive = await self._strangers.paced(int(size), receive)
-                return await self._app(scope, receive, send)
+                return await self._route(scope, headers, receive, send)
             body = jsoncodec.encode(await notify.accept_one(self._gateway, scope, headers, receive))
         except (Refused, RedisError) as error:
             return await (await _as_problem(Request(scope), error))(scope, receive, send)
@@ -116,3 +111,12 @@ class Front:
         await send({"type": "http.response.start", "status": 202, "headers": [_JSON, length]})
         await send({"type": "http.response.body", "body": body})
         return None
+
+    async def _route(self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send) -> None:
+        if scope["path"] not in _PROBES:
+            if (key := self.key_name(headers.get(b"authorization", b""))) is None:
+                size = MAX_REQUEST_BYTES if b"transfer-encoding" in headers else headers.get(b"content-length", 0)
+                receive = await self._strangers.paced(int(size), receive)
+            elif scope["path"] not in _SENDING:
+                return await self._calls.answer(key, headers.get(b"content-length"), scope, receive, send)
+        return await self._app(scope, receive, send)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from gateway.model import limits
 from gateway.model.problems import Refused
@@ -16,28 +16,34 @@ from gateway.web.wire import problem_reply
 _SLICE = 8 * 1024
 _MOST_CHUNKS_IN_A_SLICE = 32
 # Roughly what Python keeps for each, beyond its bytes on the wire.
-_HEADER_COST, _REQUEST_COST, _UNREAD_REPLY_COST = 128, 4096, 256 * 1024
+_HEADER_COST, _REQUEST_COST = 128, 4096
+_MOST_UNREAD = 384 * 1024  # of a body, before uvicorn stops reading: its own mark, and one read more
 
 
 class _OneWrite:
-    """Holds a 202's head until its body comes. Written apart, they cost two system calls and wake the caller twice."""
+    """Holds a reply's head until its body comes. Apart, they cost two system calls and wake the caller twice."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self.close, self.is_closing = transport.close, transport.is_closing
         self._write, self._head = transport.write, b""
+        self.awaits_head = True
 
     def write(self, data: bytes) -> None:
-        if data.startswith(STATUS_LINE[202]):
-            self._head = data
+        if self.awaits_head and not data.startswith(STATUS_LINE[100]):
+            self._head, self.awaits_head = data, False
         else:
             self._write(self._head + data)
             self._head = b""
 
 
 class Connection(HttpToolsProtocol):
-    def __init__(self, lobby: Lobby, is_key: Callable[[bytes], bool], **options: Any) -> None:
+    def __init__(
+        self, lobby: Lobby, keyed_lobby: Lobby, key_name: Callable[[bytes], str | None], **options: Any
+    ) -> None:
         super().__init__(**options)
-        self._lobby, self._is_key = lobby, is_key
+        self._lobby, self._keyed_lobby, self._key_name, self._app = lobby, keyed_lobby, key_name, self.app
+        self._key: str | None = None  # whose it is, once that has mattered
+        self._pipelined: RequestResponseCycle | None = None  # under way, though `cycle` is a later one
         self._patience: float = limits.IDLE_SECONDS  # how much longer we wait for the caller
         self._in_body = self._deaf = False
         self._header_bytes = 0  # since the last thing that ended; trailers and chunks' extensions count too
@@ -51,6 +57,9 @@ class Connection(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._held = 0
         self._lobby.leave(self)
+        self._keyed_lobby.leave(self)
+        if self._pipelined:
+            self._pipelined.disconnected = True  # or it would write to a closed transport
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
@@ -99,8 +108,11 @@ class Connection(HttpToolsProtocol):
         elif len(self.pipeline) >= limits.MAX_PIPELINED:
             self._hang_up()  # HTTP has the caller repeat those that were not answered
         if not self._deaf:
+            earlier = self.cycle
             HttpToolsProtocol.on_headers_complete(self)
-            if self.url == b"/notify":
+            if len(self.pipeline) == 1:
+                self._pipelined = earlier
+            if self.scope["method"] != "HEAD":  # whose reply has no body to wait for
                 self.cycle.transport = self._one_write
             self._header_bytes, self._in_body, self._patience = 0, True, limits.STALL_SECONDS
 
@@ -125,23 +137,44 @@ class Connection(HttpToolsProtocol):
             HttpToolsProtocol.on_message_complete(self)
 
     def on_response_complete(self) -> None:
-        if self._held and not (self.pipeline or self._header_bytes or self.flow.write_paused):
-            self._held = 0
-            self._lobby.leave(self)  # its next request is a new arrival
-            self._lobby.hold(self, 0)
+        self._one_write.awaits_head, self._pipelined = True, None
+        if self._held:
+            self._arrive_anew()
         # As uvicorn's, less the timer that it sets for every request: `tick` closes idle connections.
         if not self.transport.is_closing():
             self.flow.resume_reading()
             if self.pipeline:
-                self._start_asgi_task(*self.pipeline.pop())
+                self._pipelined = self.pipeline.pop()[0]
+                self._start_asgi_task(self._pipelined, self.app)
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        self._hold(max(_UNREAD_REPLY_COST - self._held, 0))
+        self.app = self._once_read
+        self._hold(0)
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self.app = self._app
+        self._hold(0)
+
+    async def _once_read(self, *request: Any) -> None:
+        """A request does not start, and so makes no second reply, until the caller has read the last."""
+        await self.flow.drain()
+        if not self.transport.is_closing():
+            await self._app(*request)
+
+    def _arrive_anew(self) -> None:
+        if not (self.pipeline or self._header_bytes):
+            self._held = 0
+            self._lobby.leave(self)
+            self._keyed_lobby.leave(self)
+            self._hold(0)
 
     def tick(self) -> None:
         """Once a second. Counting these, not the clock, spares the hot path a timer and forgives our own delays."""
         before, self._unsent = self._unsent, self.transport.get_write_buffer_size()
+        if self._unsent != before:
+            self._hold(0)
         if self._unsent:
             self._patience = self._patience - 1 if self._unsent == before else limits.IDLE_SECONDS
             if self._patience < 0:
@@ -152,13 +185,17 @@ class Connection(HttpToolsProtocol):
                 self._hang_up(self._too_slow())
 
     def make_way(self) -> None:
-        if self._has_key():
-            return
-        if self.transport.get_write_buffer_size():
+        if not self._key and self._current_key():
+            self._hold(0)  # among those who have a key
+        elif self.transport.get_write_buffer_size() or self.pipeline:
             self.transport.abort()
         elif self._in_body or self._header_bytes:
             self._hang_up(Refused(503, "too many requests are unfinished, and this one was the oldest"))
-        self.transport.close()
+            self.transport.close()
+        elif self._key:
+            self.shutdown()  # once it has its answer
+        else:
+            self.transport.close()
 
     def _is_callers_turn(self) -> bool:
         if self._in_body:
@@ -176,21 +213,26 @@ class Connection(HttpToolsProtocol):
             self._hang_up(Refused(431, f"the URL and headers are larger than {limits.MAX_HEADER_BYTES:,} bytes"))
         elif len(self.headers or ()) > limits.MAX_HEADERS:
             self._hang_up(Refused(431, f"there are more than {limits.MAX_HEADERS} headers"))
-        elif self._chunks > _MOST_CHUNKS_IN_A_SLICE and (self._discarded or not self._has_key()):
+        elif self._chunks > _MOST_CHUNKS_IN_A_SLICE and (self._discarded or not self._current_key()):
             self._hang_up(Refused(400, "the body's chunks are too small"))  # each costs far more to read than to send
 
-    def _has_key(self) -> bool:
-        """Whether the latest request has one. Never asked on the hot path."""
-        if not self.headers or (self._header_bytes and not self._in_body):
-            return False
-        return self._is_key(next((value for name, value in self.headers if name == b"authorization"), b""))
+    def _current_key(self) -> str | None:
+        """That of the latest request, or the one before while its headers come. Never asked on the hot path."""
+        headers = self.cycle.scope["headers"] if self.cycle else ()
+        return self._key_name(next((value for name, value in headers if name == b"authorization"), b""))
 
     def _hold(self, size: int) -> None:
         self._held += size
-        if self._held > _SLICE and self._has_key():
-            self._lobby.leave(self)  # a body that comes with a key is counted in `Uploads`
+        self._key = self._current_key()
+        kept = (len(self.headers or ()) * _HEADER_COST + _REQUEST_COST) * (1 + len(self.pipeline))
+        kept += self.transport.get_write_buffer_size()
+        if self._key:
+            self._lobby.leave(self)
+            # What a route has read of a body is counted in `Uploads`.
+            held = self._held if self.pipeline else min(self._held, _MOST_UNREAD)
+            self._keyed_lobby.hold(self, held + kept, self._key)
         else:
-            kept = (len(self.headers or ()) * _HEADER_COST + _REQUEST_COST) * (1 + len(self.pipeline))
+            self._keyed_lobby.leave(self)
             self._lobby.hold(self, self._held + kept)
 
     def _hang_up(self, refusal: Refused | None = None) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 
+from gateway.model import limits
 from gateway.web.app import Front
 from gateway.web.connection import Connection
 from gateway.web.lobby import Lobby
@@ -31,8 +32,10 @@ class _Server(uvicorn.Server):
 
 @contextlib.asynccontextmanager
 async def serving(app: ASGIApp, listener: socket.socket, grace: int) -> AsyncIterator[asyncio.Task[None]]:
-    is_key = app.is_key if isinstance(app, Front) else lambda authorization: False
-    protocol: Any = partial(Connection, Lobby(), is_key)
+    key_name = app.key_name if isinstance(app, Front) else lambda authorization: None
+    lobby = Lobby(limits.LOBBY_BYTES, most_guests=4096, share_of_files=1 / 2)
+    keyed_lobby = Lobby(limits.KEYED_LOBBY_BYTES, most_guests=4096, share_of_files=1 / 4)
+    protocol: Any = partial(Connection, lobby, keyed_lobby, key_name)
     config = uvicorn.Config(
         app,
         http=protocol,

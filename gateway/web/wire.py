@@ -10,7 +10,7 @@ from fastapi import Request, Response
 from starlette.types import Receive
 
 from gateway.common import jsoncodec
-from gateway.model.limits import MAX_BATCH, MAX_REQUEST_BYTES
+from gateway.model.limits import MAX_BATCH, MAX_OBJECT_BYTES, MAX_REQUEST_BYTES
 from gateway.model.problems import DECODING_ERRORS, Refused, unreadable
 
 T = TypeVar("T")
@@ -76,7 +76,7 @@ def items_of(batch: Items, pointer: str) -> list[msgspec.Raw]:
 
 
 async def json_body(request: Request, shape: type[T]) -> T:
-    return parse(jsoncodec.decoder(shape), await body_of(request))
+    return parse(jsoncodec.decoder(shape), await body_of(request, MAX_OBJECT_BYTES))
 
 
 def query(request: Request, shape: type[T]) -> T:

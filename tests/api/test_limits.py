@@ -6,7 +6,7 @@ import json
 import select
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from http.client import HTTPResponse
 
 import httpx
@@ -14,7 +14,9 @@ import pytest
 from starlette.responses import Response
 
 from gateway.model import limits
+from gateway.model.problems import Refused
 from gateway.web.server import serving
+from gateway.web.uploads import Uploads
 from tests.api.helpers import LATER, mail_only, refused, search, unique
 from tests.support import KEYS, auth, eventually, new_address
 
@@ -343,3 +345,53 @@ def test_an_offer_of_http2_is_declined_and_the_request_is_served(connect, in_one
 
 def test_a_tunnel_is_refused(connect):
     assert "not a proxy" in reply_to(connect(b"CONNECT example.com:443 HTTP/1.1\r\n\r\n")).text
+
+
+@pytest.mark.parametrize(
+    "item",
+    [lambda: notification(to=[{}] * 1000), lambda: notification(to={"name": "😀", "webhook": "a" * 1_000_000})],
+    ids=["many values", "wide text"],
+)
+async def test_a_body_waits_for_room_for_what_it_swells_to(item, monkeypatch):
+    monkeypatch.setattr(limits, "ROOM_WAIT_SECONDS", 0.01)
+    uploads, swelling = Uploads(), json.dumps([item() for _ in range(20)]).encode()
+
+    async def read(key, body):
+        async def receive():
+            return {"type": "http.request", "body": body}
+
+        await (await held.enter_async_context(uploads.metered(key, len(body), receive)))()
+
+    async with AsyncExitStack() as held:
+        with pytest.raises(Refused, match="too many"):
+            for _ in range(2 if len(swelling) > limits.SMALL_BODY_BYTES else 5):
+                await read("shop", swelling)
+        await read("other", json.dumps([notification()] * 1000).encode())
+
+
+def test_events_that_are_not_ascii_count_four_times(api):
+    event = {"specversion": "1.0", "source": "/shop", "type": "many", "data": {"text": "😀" + "a" * 200_000}}
+    batch = [event | {"id": unique()} for _ in range(5)]
+    refused(api.client.post("/events", json=batch, headers={"content-type": "application/cloudevents-batch+json"}), 413)
+
+
+def test_one_object_and_what_the_directory_keeps_of_it_are_bounded(api):
+    refused(api.client.put("/recipients/a", content=b"{}".ljust(limits.MAX_OBJECT_BYTES + 1)), 413)
+    assert refused(api.client.put("/recipients/a", json={"webhook": "https://example.com".ljust(9000)})) == ["/webhook"]
+
+
+def test_a_key_has_few_calls_under_way_and_holds_up_no_other_key(api, connect):
+    def ask(method, path, key="shop"):
+        return connect(head(2, key, path=path).replace(b"POST", method, 1) + b"{}")
+
+    stalled = [connect(head(2, path="/erasures")) for _ in range(limits.CALLS_OF_A_KEY)]
+    assert reply_to(ask(b"GET", "/templates")).status_code == 200 and not answered(stalled)
+    api.redis.client.client_pause(60_000, all=False)
+    try:
+        writes = [ask(b"PUT", f"/suppressions/{new_address()}") for _ in range(limits.CALLS_OF_A_KEY)]
+        behind = ask(b"GET", "/templates")
+        assert reply_to(ask(b"GET", "/templates", "other")).status_code == 200
+        assert not answered([behind], wait=0.1)
+    finally:
+        api.redis.client.client_unpause()
+    assert {reply_to(caller).status_code for caller in (*writes, behind)} == {200}

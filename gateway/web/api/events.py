@@ -1,5 +1,6 @@
 """`POST /events`: CloudEvents 1.0 in its structured, binary and batch modes."""
 
+from contextlib import nullcontext
 from functools import partial
 from typing import Annotated, Literal
 from urllib.parse import unquote
@@ -10,9 +11,11 @@ from msgspec import Meta, Raw, Struct, field
 
 from gateway.common import jsoncodec
 from gateway.intake import Submission
+from gateway.intake.room import Room
+from gateway.intake.sizes import WIDENING, is_widened
 from gateway.model.callers import DEFAULT_TENANT
 from gateway.model.fields import NO_PARAMETERS, Parameters, no_parameters
-from gateway.model.limits import MAX_TRIGGERED_BYTES
+from gateway.model.limits import MAX_TRIGGERED_BYTES, SMALL_BODY_BYTES
 from gateway.model.problems import Fault, Refused, unreadable
 from gateway.model.requests import Acceptance, NotifyRequest
 from gateway.telemetry.tracing import read_traceparent
@@ -45,6 +48,7 @@ class Triggered(Struct):
 
 
 _events, _items = jsoncodec.decoder(CloudEvent), jsoncodec.decoder(Items)
+_room = Room(MAX_TRIGGERED_BYTES * 3 // 2, "large events", longest_line=256)
 _EXAMPLE = {
     "specversion": "1.0",
     "id": "e1",
@@ -99,7 +103,7 @@ async def publish_events(request: Request) -> Response:
         unrouted += not codes
         parent = read_traceparent(event.traceparent or request.headers.get("traceparent"))
         data = Raw(event.data_base64) if event.data_base64 else event.data
-        triggered_bytes += len(data) * len(codes)
+        triggered_bytes += len(data) * len(codes) * (1 + WIDENING * is_widened(bytes(data)))
         if is_batch:
             _check_size(len(submissions) + len(codes), triggered_bytes)
         for code in codes:
@@ -107,7 +111,9 @@ async def publish_events(request: Request) -> Response:
             submissions.append((position, Submission(wanted, parent, (event.source, event.id))))
 
     gone = partial(has_gone, request.receive)
-    results = await gateway.intake.accept_all(caller, [each for _, each in submissions], gone)
+    is_small = triggered_bytes <= SMALL_BODY_BYTES
+    async with nullcontext() if is_small else _room.taken(caller.name, min(triggered_bytes, _room.share)):
+        results = await gateway.intake.accept_all(caller, [each for _, each in submissions], gone)
     if refusals := [(at, r) for (at, _), r in zip(submissions, results, strict=True) if isinstance(r, Refused)]:
         raise _as_one(refusals, is_batch)
     if unrouted:
@@ -119,7 +125,8 @@ def _check_size(notifications: int, triggered_bytes: int) -> None:
     """All are held until the last is rendered, each with its own copy of the data."""
     check_batch_recipients(notifications)
     if triggered_bytes > MAX_TRIGGERED_BYTES:
-        raise Refused(413, f"the data, once for each template, is over {MAX_TRIGGERED_BYTES:,} bytes; send it in parts")
+        counted = "once for each template and four times over if it is not ASCII"
+        raise Refused(413, f"the data, counted {counted}, is over {MAX_TRIGGERED_BYTES:,} bytes; send it in parts")
 
 
 def _binary_event(request: Request, body: bytes) -> CloudEvent:
