@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -15,8 +15,15 @@ from gateway.web.app import Front
 from gateway.web.connection import Connection
 from gateway.web.lobby import Lobby
 
+_MOST_ACCEPTED_IN_A_TICK = 1024
+
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, listener: socket.socket, connection: Callable[..., Connection]) -> None:
+        super().__init__(config)
+        self._listener = listener
+        self._connection = partial(connection, config=config, server_state=self.server_state, app_state={})
+
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         """The process handles signals; uvicorn would raise them again, and so end with their status."""
@@ -27,7 +34,16 @@ class _Server(uvicorn.Server):
             for connection in list(self.server_state.connections):
                 assert isinstance(connection, Connection)
                 connection.tick()
+        await self._accept_backlog()
         return await super().on_tick(counter)
+
+    async def _accept_backlog(self) -> None:
+        """uvloop accepts one connection in each round, so when rounds are long a caller would wait behind a crowd."""
+        loop, accepted = asyncio.get_running_loop(), []
+        with contextlib.suppress(OSError):  # there are no more, or no files for them
+            for _ in range(_MOST_ACCEPTED_IN_A_TICK):
+                accepted.append(loop.connect_accepted_socket(self._connection, self._listener.accept()[0]))
+        await asyncio.gather(*accepted, return_exceptions=True)
 
 
 @contextlib.asynccontextmanager
@@ -48,7 +64,7 @@ async def serving(app: ASGIApp, listener: socket.socket, grace: int) -> AsyncIte
         proxy_headers=False,
         timeout_graceful_shutdown=grace,
     )
-    server = _Server(config)
+    server = _Server(config, listener, protocol)
     running = asyncio.create_task(server.serve([listener]))
     try:
         yield running

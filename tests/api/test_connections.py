@@ -2,9 +2,10 @@
 
 import asyncio
 import socket
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 
 import pytest
+import uvloop
 from starlette.responses import Response
 
 from gateway.model import limits
@@ -100,3 +101,18 @@ async def test_a_reply_comes_in_one_piece(method, size):
     async with served(app) as connect:
         reader, _ = await connect(get(size, method=method))
         assert (await reader.read(1000)).endswith(b"\r\n\r\n" + b"a" * size * (method == "GET"))
+
+
+def test_a_crowd_is_accepted_in_fewer_rounds_than_it_has_members():
+    async def rounds_to_answer(crowd):
+        with socket.create_server(("127.0.0.1", 0), backlog=crowd) as listener, ExitStack() as opened:
+            for _ in range(crowd):
+                opened.enter_context(socket.create_connection(listener.getsockname())).sendall(get(1))
+            async with serving(app := Sized(), listener, grace=1):
+                for rounds in range(10 * crowd):
+                    if len(app.answered) == crowd:
+                        return rounds
+                    await asyncio.sleep(0)
+        return 10 * crowd
+
+    assert uvloop.run(rounds_to_answer(100)) < 50
