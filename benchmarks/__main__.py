@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import relay, scale, tenants, throughput, upgrade
+from benchmarks import limits, relay, scale, tenants, throughput, upgrade
 
 PARTS = {
     "peers": throughput.peers,
@@ -21,6 +21,7 @@ PARTS = {
     "idle": scale.idle,
     "relay": relay.run,
     "upgrade": upgrade.run,
+    "limits": limits.run,
 }
 
 
@@ -28,7 +29,7 @@ def main():
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--runs", type=int, default=3, help="a rate is the median of this many (default: 3)")
-    parser.add_argument("--only", default="", help="only the rows of `variety`, or samples for `templates`, named so")
+    parser.add_argument("--only", default="", help="only the rows, or samples for `templates`, named so")
     parser.add_argument("--backlog", type=int, default=1_000_000, help="size of the larger backlog")
     parser.add_argument("--chart", type=Path, help="write the result of `peers` here, as SVG")
     options = parser.parse_args()

@@ -23,7 +23,7 @@ from tests.support.processes import GATEWAY, Process, environment
 from tests.support.redis_server import RedisServer
 
 HERE = Path(__file__).parent
-KEY = "a-key-for-the-benchmark-only"
+KEY, OTHER_KEY = "a-key-for-the-benchmark-only", "another-key-for-the-benchmark"
 IN_FLIGHT = 256
 LINES = [{"product": f"Product {n}", "count": n, "amount": f"{n * 7}.50"} for n in range(1, 6)]
 PEERS_PYTHON = Path(os.environ.get("PEERS_PYTHON", HERE.parent / ".venv/peers/bin/python"))
@@ -43,7 +43,8 @@ class Workload:
     callers: int = 64
     tls: bool = False
     private_redis: bool = False
-    email: dict = field(default_factory=dict)  # more settings
+    settings: dict = field(default_factory=dict)  # more of them
+    email: dict = field(default_factory=dict)  # more of its settings
     files: dict = field(default_factory=dict)  # laid over the template; None removes one
     request: dict = field(default_factory=dict)  # more fields
 
@@ -136,12 +137,12 @@ class Stage:
         settings = {
             "listen": f"127.0.0.1:{self.port}",
             "redis_url": None if workload.private_redis else self.redis.url,
-            "keys": {"benchmark": {"secret": KEY, "role": "admin"}},
+            "keys": {"benchmark": {"secret": KEY, "role": "admin"}, "other": {"secret": OTHER_KEY}},
             "email": smtp | both | {"security": "tls" if workload.tls else "none"} | workload.email,
             "sms": twilio | {"base_url": self.origins[0], "concurrency": IN_FLIGHT},
             "webhook": both | {"adapter": "http", "secret": secret, "allow_networks": ["127.0.0.0/8"]},
         }
-        lines = (f"{name} = {as_toml(value)}\n" for name, value in settings.items() if value)
+        lines = (f"{name} = {as_toml(value)}\n" for name, value in (settings | workload.settings).items() if value)
         (folder / "gateway.toml").write_text("".join(lines), "utf-8")
 
     def gateway(self, command="serve"):
