@@ -16,6 +16,7 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 STRETCH_SECONDS = 0.01
+SHARE_SECONDS = 0.03  # hundreds of ordinary requests, which a pause would only slow
 _ALLOWANCE_ON_THE_LOOP = 1_000_000  # about a stretch of the slowest filters
 _SWITCH_SECONDS = 0.0002
 _thread = ThreadPoolExecutor(1, "lengthy")
@@ -40,7 +41,7 @@ async def give_way(longest: float = STRETCH_SECONDS) -> None:
 
 
 class Pace:
-    """One key's use of the loop: a stretch in each round, however many requests it has under way."""
+    """One key's use of the loop: `SHARE_SECONDS` in each round, however many requests it has under way."""
 
     def __init__(self, key: str) -> None:
         self._key = key
@@ -49,7 +50,7 @@ class Pace:
 
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Work that proves lengthy is begun again on a thread, so it must change nothing until it has rendered."""
-        while self._spent > STRETCH_SECONDS:
+        while self._spent > SHARE_SECONDS:
             if not self._pause or self._pause.done():
                 self._pause = asyncio.create_task(give_way())
             await asyncio.shield(self._pause)

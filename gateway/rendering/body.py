@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jinja2
+from msgspec import Struct, field
 
 from gateway.common.hints import did_you_mean
 from gateway.model.tenants import NO_PROFILE
@@ -24,8 +25,7 @@ _NOBODY = dict.fromkeys(RECIPIENT_FIELDS)
 _TENANT_KEY = "$tenant"  # no template can spell it
 
 
-@dataclass(slots=True)
-class Scope:
+class Scope(Struct):
     """What one rendering may see. `created` is in seconds since the epoch."""
 
     parameters: dict[str, Any]

@@ -6,10 +6,10 @@ The unit is one character; steps that cost more than copying one are priced to m
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
 from jinja2 import Template, Undefined
+from msgspec import Struct
 
 from gateway.rendering.errors import Refusal
 
@@ -30,8 +30,7 @@ class Lengthy(Exception):
     """The rendering needs more than its `ALLOWANCE`. That is no fault: it can be begun again with the whole budget."""
 
 
-@dataclass(slots=True)
-class Run:
+class Run(Struct):
     locale: str  # for numbers and dates
     language: str  # of the text, for plurals; empty when the template does not say
     timezone: str

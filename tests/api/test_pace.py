@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gateway.intake.pace import STRETCH_SECONDS, pace_of
+from gateway.intake.pace import SHARE_SECONDS, pace_of
 from gateway.intake.room import Room
 from gateway.rendering.errors import RenderError
 from tests.api.helpers import LATER, mail_only, unique
@@ -82,7 +82,7 @@ async def test_many_short_renderings_of_one_key_let_another_key_pass():
     order, busy = [], pace_of(unique())
 
     def work(name):
-        time.sleep(STRETCH_SECONDS / 2)
+        time.sleep(SHARE_SECONDS / 2)
         order.append(name)
 
     await asyncio.gather(*(busy.run(work, "busy") for _ in range(20)), pace_of(unique()).run(work, "other"))
