@@ -2,6 +2,7 @@
 
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 MAX_OBJECT_BYTES = 1024 * 1024  # a body that is neither a notification, an event nor a batch
+MAX_CALL_BYTES = 4 * 1024 * 1024  # on the routes that send nothing; a batch of recipients is one script
 MAX_PARAMETER_BYTES = 256 * 1024
 MAX_PARAMETER_DEPTH = 32
 MAX_RECIPIENTS = 1000

@@ -3,7 +3,8 @@
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gateway.intake.room import Room
-from gateway.model.limits import CALLS_OF_A_KEY, ROOM_FOR_CALLS
+from gateway.model.limits import CALLS_OF_A_KEY, MAX_CALL_BYTES, ROOM_FOR_CALLS
+from gateway.model.problems import Refused
 from gateway.web.wire import read_body
 
 
@@ -14,7 +15,10 @@ class Calls:
 
     async def answer(self, key: str, declared: bytes | None, scope: Scope, receive: Receive, send: Send) -> None:
         """The body comes first, so that a stalled one holds no place."""
-        unread: list[Message] = [{"type": "http.request", "body": await read_body(receive, declared)}]
+        body = await read_body(receive, declared)  # whole, or most clients would see a reset in place of the refusal
+        if len(body) > MAX_CALL_BYTES:
+            raise Refused(413, f"the request is larger than {MAX_CALL_BYTES:,} bytes, the most for this route")
+        unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def receive_again() -> Message:
             return unread.pop() if unread else await receive()

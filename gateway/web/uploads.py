@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from starlette.types import Message, Receive
 
+from gateway.intake.pace import STRETCH_SECONDS, give_way
 from gateway.intake.room import Room
 from gateway.intake.sizes import WIDENING, is_widened, swelling
 from gateway.model import limits
@@ -38,6 +39,8 @@ class Uploads:
             if size > _UNCOUNTED_SWELLING:
                 room = self._small_decodings if size <= _SMALL_SWELLING else self._large_decodings
                 await rooms.enter_async_context(room.taken(key, min(size, room.share)))
+            if size > _SMALL_SWELLING:
+                await give_way(4 * STRETCH_SECONDS)  # decoding cannot pause, so others go between one and the next
 
         async def receive_within_room() -> Message:
             nonlocal received, growth, is_wide

@@ -375,7 +375,8 @@ def test_events_that_are_not_ascii_count_four_times(api):
     refused(api.client.post("/events", json=batch, headers={"content-type": "application/cloudevents-batch+json"}), 413)
 
 
-def test_one_object_and_what_the_directory_keeps_of_it_are_bounded(api):
+def test_what_the_directory_is_given_is_bounded(api):
+    refused(api.client.put("/recipients", content=b'{"recipients": []}'.ljust(limits.MAX_CALL_BYTES + 1)), 413)
     refused(api.client.put("/recipients/a", content=b"{}".ljust(limits.MAX_OBJECT_BYTES + 1)), 413)
     assert refused(api.client.put("/recipients/a", json={"webhook": "https://example.com".ljust(9000)})) == ["/webhook"]
 
