@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jinja2
+from msgspec import Struct, field
 
 from gateway.common.hints import did_you_mean
+from gateway.model.tenants import NO_PROFILE
 from gateway.rendering.errors import Broken, Refusal, RenderError, TemplateProblem, pointer_to
 from gateway.rendering.files import TENANTS, check_encoding
 from gateway.rendering.locales import fallbacks
-from gateway.rendering.run import MAX_LENGTH, RUN, Run, Runaway, spend
+from gateway.rendering.run import ALLOWANCE, MAX_LENGTH, RUN, Lengthy, Run, Runaway, spend
 from gateway.rendering.sandbox import SANDBOXES, Compiled, Mode
-from gateway.rendering.tenant import tenant_fields
 from gateway.rendering.vocabulary import FUNCTIONS
 
 RECIPIENT_FIELDS = ("id", "email", "name", "phone", "locale", "timezone")
@@ -24,21 +25,20 @@ _NOBODY = dict.fromkeys(RECIPIENT_FIELDS)
 _TENANT_KEY = "$tenant"  # no template can spell it
 
 
-@dataclass(slots=True)
-class Scope:
+class Scope(Struct):
     """What one rendering may see. `created` is in seconds since the epoch."""
 
     parameters: dict[str, Any]
     recipient: dict[str, Any]
     unsubscribe_url: str | None
     created: float
-    tenant: dict[str, Any] = field(default_factory=lambda: {"id": "", "name": "", "brand": {}})
+    tenant: dict[str, Any] = field(default_factory=lambda: NO_PROFILE.for_templates(""))
 
     def variables(self) -> dict[str, Any]:
         return {
             **FUNCTIONS,
             **self.parameters,
-            _TENANT_KEY: tenant_fields(self.tenant),
+            _TENANT_KEY: self.tenant,
             "recipient": _NOBODY | self.recipient,
             "unsubscribe_url": self.unsubscribe_url,
         }
@@ -66,12 +66,13 @@ class Body:
     def render(self, variables: dict[str, Any]) -> str:
         recipient = variables["recipient"]
         locale = recipient["locale"] or self._language or "en"
-        RUN.set(Run(locale, self._language, recipient["timezone"] or "UTC", variables[_TENANT_KEY], self._load))
+        timezone = recipient["timezone"] or "UTC"
+        RUN.set(Run(locale, self._language, timezone, variables[_TENANT_KEY], self._load, ALLOWANCE.get()))
         try:
             template = (self._main or self._compile()).template
             context = jinja2.runtime.Context(self._sandbox, variables, self.path, template.blocks)
             text = "".join(template.root_render_func(context))
-        except RenderError:
+        except (RenderError, Lengthy):
             raise
         except Exception as error:
             raise self._explain(error, variables) from None

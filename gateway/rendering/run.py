@@ -6,10 +6,10 @@ The unit is one character; steps that cost more than copying one are priced to m
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
 from jinja2 import Template, Undefined
+from msgspec import Struct
 
 from gateway.rendering.errors import Refusal
 
@@ -26,25 +26,35 @@ class Runaway(Refusal):
         super().__init__("stopped: this repeats or grows without bound; shorten the loop, or the list it runs over")
 
 
-@dataclass(slots=True)
-class Run:
+class Lengthy(Exception):
+    """The rendering needs more than its `ALLOWANCE`. That is no fault: it can be begun again with the whole budget."""
+
+
+class Run(Struct):
     locale: str  # for numbers and dates
     language: str  # of the text, for plurals; empty when the template does not say
     timezone: str
     tenant: dict[str, Any]
     load: Callable[[str], Template]  # layouts and partials
-    left: int = BUDGET
+    left: int
     depth: int = 0
 
 
 RUN: ContextVar[Run] = ContextVar("run")
+ALLOWANCE = ContextVar("allowance", default=BUDGET)  # for each body; lowered where others are waiting
 
 
 def spend(cost: int) -> None:
     run = RUN.get()
     run.left -= cost
     if run.left < 0:
-        raise Runaway
+        raise Lengthy if ALLOWANCE.get() < BUDGET else Runaway
+
+
+def foresee(cost: int) -> None:
+    """For work that the budget does not cover, because it is done once for many renderings."""
+    if ALLOWANCE.get() < min(cost, BUDGET):
+        raise Lengthy
 
 
 def weigh(value: Any) -> Any:

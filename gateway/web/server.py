@@ -3,19 +3,27 @@
 import asyncio
 import contextlib
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from gateway.model import limits
 from gateway.web.app import Front
 from gateway.web.connection import Connection
 from gateway.web.lobby import Lobby
 
+_MOST_ACCEPTED_IN_A_TICK = 1024
+
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, listener: socket.socket, connection: Callable[..., Connection]) -> None:
+        super().__init__(config)
+        self._listener = listener
+        self._connection = partial(connection, config=config, server_state=self.server_state, app_state={})
+
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         """The process handles signals; uvicorn would raise them again, and so end with their status."""
@@ -26,13 +34,24 @@ class _Server(uvicorn.Server):
             for connection in list(self.server_state.connections):
                 assert isinstance(connection, Connection)
                 connection.tick()
+        await self._accept_backlog()
         return await super().on_tick(counter)
+
+    async def _accept_backlog(self) -> None:
+        """uvloop accepts one connection in each round, so when rounds are long a caller would wait behind a crowd."""
+        loop, accepted = asyncio.get_running_loop(), []
+        with contextlib.suppress(OSError):  # there are no more, or no files for them
+            for _ in range(_MOST_ACCEPTED_IN_A_TICK):
+                accepted.append(loop.connect_accepted_socket(self._connection, self._listener.accept()[0]))
+        await asyncio.gather(*accepted, return_exceptions=True)
 
 
 @contextlib.asynccontextmanager
 async def serving(app: ASGIApp, listener: socket.socket, grace: int) -> AsyncIterator[asyncio.Task[None]]:
-    is_key = app.is_key if isinstance(app, Front) else lambda authorization: False
-    protocol: Any = partial(Connection, Lobby(), is_key)
+    key_name = app.key_name if isinstance(app, Front) else lambda authorization: None
+    lobby = Lobby(limits.LOBBY_BYTES, most_guests=4096, share_of_files=1 / 2)
+    keyed_lobby = Lobby(limits.KEYED_LOBBY_BYTES, most_guests=4096, share_of_files=1 / 4)
+    protocol: Any = partial(Connection, lobby, keyed_lobby, key_name)
     config = uvicorn.Config(
         app,
         http=protocol,
@@ -45,7 +64,7 @@ async def serving(app: ASGIApp, listener: socket.socket, grace: int) -> AsyncIte
         proxy_headers=False,
         timeout_graceful_shutdown=grace,
     )
-    server = _Server(config)
+    server = _Server(config, listener, protocol)
     running = asyncio.create_task(server.serve([listener]))
     try:
         yield running
