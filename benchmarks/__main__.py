@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import limits, relay, scale, tenants, throughput, upgrade
+from benchmarks import limits, relay, scale, slots, tenants, throughput, upgrade
 
 PARTS = {
     "peers": throughput.peers,
@@ -22,6 +22,7 @@ PARTS = {
     "relay": relay.run,
     "upgrade": upgrade.run,
     "limits": limits.run,
+    "slots": slots.run,
 }
 
 

@@ -24,7 +24,7 @@ from tests.support.redis_server import RedisServer
 
 HERE = Path(__file__).parent
 KEY, OTHER_KEY = "a-key-for-the-benchmark-only", "another-key-for-the-benchmark"
-IN_FLIGHT = 256
+IN_FLIGHT = 256  # for each of Celery's workers; as many as the gateway's reach by themselves
 LINES = [{"product": f"Product {n}", "count": n, "amount": f"{n * 7}.50"} for n in range(1, 6)]
 PEERS_PYTHON = Path(os.environ.get("PEERS_PYTHON", HERE.parent / ".venv/peers/bin/python"))
 ALERTMANAGER = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
@@ -130,7 +130,7 @@ class Stage:
         for name, text in workload.files.items():
             path = folder / "templates/receipt" / name
             path.unlink() if text is None else path.write_text(text, "utf-8")
-        both = {"concurrency": IN_FLIGHT} | ({"ca_file": "ca.pem"} if workload.tls else {})
+        both = {"ca_file": "ca.pem"} if workload.tls else {}
         smtp = {"adapter": "smtp", "host": "127.0.0.1", "port": self.smtp_port, "sender": "receipts@example.com"}
         twilio = {"adapter": "twilio", "account_sid": "AC" + "a" * 32, "auth_token": "b" * 32, "sender": "+12025550100"}
         secret = "whsec_" + base64.b64encode(bytes(range(32))).decode()
@@ -139,7 +139,7 @@ class Stage:
             "redis_url": None if workload.private_redis else self.redis.url,
             "keys": {"benchmark": {"secret": KEY, "role": "admin"}, "other": {"secret": OTHER_KEY}},
             "email": smtp | both | {"security": "tls" if workload.tls else "none"} | workload.email,
-            "sms": twilio | {"base_url": self.origins[0], "concurrency": IN_FLIGHT},
+            "sms": twilio | {"base_url": self.origins[0]},
             "webhook": both | {"adapter": "http", "secret": secret, "allow_networks": ["127.0.0.0/8"]},
         }
         lines = (f"{name} = {as_toml(value)}\n" for name, value in (settings | workload.settings).items() if value)

@@ -25,7 +25,10 @@ def weight(entry: Entry) -> float:
     """The share of a group that it fills."""
     if isinstance(entry, str):
         return 1 / GROUP_DELIVERIES
-    return len(entry.deliveries) / GROUP_DELIVERIES + len(entry.fields[1]) / GROUP_BYTES
+    size = sum(map(len, entry.fields))
+    for delivery in entry.deliveries:
+        size += len(delivery.target)
+    return len(entry.deliveries) / GROUP_DELIVERIES + size / GROUP_BYTES
 
 
 class GroupCommit:

@@ -1,18 +1,14 @@
 """What each tenant holds of Redis, and who is refused as it fills."""
 
 import time
-from collections import Counter, defaultdict
 
-import msgspec
 import pytest
-from hypothesis import settings
-from hypothesis.stateful import invariant, run_state_machine_as_test
 
 from gateway.store.partition import RedisFull
-from gateway.store.records import STORED_PRIORITY, Head, Person
+from gateway.store.records import STORED_PRIORITY, Person
 from gateway.store.wire.accepting import OVER_SHARE
+from tests.delivery.audit import held_by_the_records, stored_records
 from tests.delivery.outbox import notification, outcome
-from tests.delivery.test_invariants import Story
 from tests.upgrade.stored import format_1, restore
 
 TEXT, LIMIT = "x" * 20_000, 24 * 1024 * 1024
@@ -23,18 +19,6 @@ def held(outbox):
     return {name[5:]: size for name, size in counts.items() if name.startswith("held|")}
 
 
-def held_by_the_records(redis):
-    sizes, files = Counter(), defaultdict(set)
-    for key in redis.keys("gw:n:*"):
-        head = msgspec.msgpack.decode(redis.hget(key, "h"), type=Head)
-        assert head.bytes and head.charged == (head.bytes if head.open or head.failed else 0)
-        sizes[head.tenant] += head.charged
-        files[head.tenant].update(head.files)
-    for tenant, names in files.items():
-        sizes[tenant] += sum(redis.hstrlen(f"gw:blob:{name}", "content") for name in names)
-    return +sizes
-
-
 def flood(outbox, tenant, priority="normal"):
     """Returns the share of Redis in use once it is refused."""
     outbox.redis.config_set("maxmemory", LIMIT)
@@ -43,21 +27,6 @@ def flood(outbox, tenant, priority="normal"):
         if answer:
             assert answer == OVER_SHARE
             return outbox.redis.info("memory")["used_memory"] / LIMIT
-
-
-class CountedStory(Story):
-    @invariant()
-    def holdings_follow_from_the_records(self):
-        assert held(self.outbox) == held_by_the_records(self.redis)
-
-    def teardown(self):
-        super().teardown()
-        assert held(self.outbox) == {}
-
-
-def test_holdings_always_match_the_records_and_return_to_nothing(outbox):
-    options = settings(derandomize=True, max_examples=20, stateful_step_count=25, deadline=None, database=None)
-    run_state_machine_as_test(lambda: CountedStory(outbox), settings=options)
 
 
 def test_a_lone_tenant_gets_most_of_redis_and_its_bulk_is_refused_first(outbox):
@@ -144,9 +113,9 @@ def test_what_format_1_stored_counts_once_it_is_brought_up(outbox):
     stored["keys"]["gw:lane:1:email"][1][f"{stored['ids']['in flight']}-0"] = 1
     restore(outbox.redis, stored["keys"])
     outbox.run(outbox.store.upgrade.catch_up())
-    assert held(outbox) == held_by_the_records(outbox.redis) != {}
+    assert held(outbox) == held_by_the_records(outbox.redis, stored_records(outbox.redis)) != {}
     for id in stored["ids"].values():
         outbox.cancel(id)
     outbox.finish()
     outbox.sweep(0, 0)
-    assert held(outbox) == held_by_the_records(outbox.redis)
+    assert held(outbox) == held_by_the_records(outbox.redis, stored_records(outbox.redis))

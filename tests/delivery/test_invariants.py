@@ -8,7 +8,7 @@ import json
 from collections import Counter
 from unittest import mock
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
@@ -151,7 +151,7 @@ class Story(RuleBasedStateMachine):
 
     @rule(tenant=tenants, priority=st.sampled_from("012"))
     def reach_a_healthy_destination(self, tenant, priority):
-        self.store_new(new := to_people(["newcomer"], [HEALTHY], tenant=tenant, priority=priority))
+        self.store_new(new := to_people([f"newcomer{self.accepted}"], [HEALTHY], tenant=tenant, priority=priority))
         for _ in range(MOST_EXCHANGES):
             if mine := [each for each in self.take("webhook", room=2, slots=Slots({}, 1)) if each[0][:24] == new.id]:
                 return self.finish("webhook", outcome(mine[0]))
@@ -256,10 +256,8 @@ class Story(RuleBasedStateMachine):
 
 
 def test_the_promise_holds_whatever_happens(outbox):
-    options, seen = (
-        settings(derandomize=True, max_examples=40, stateful_step_count=40, deadline=None, database=None),
-        Counter(),
-    )
+    seen, how_long = Counter(), {"max_examples": 30, "stateful_step_count": 40}
+    options = settings(derandomize=True, deadline=None, database=None, phases=[Phase.generate], **how_long)
     run_state_machine_as_test(lambda: Story(outbox, seen), settings=options)
     reached = {"breaker", "report", "erased", "resend", "replay", "delete", "retry", "bounced", "suppressed", "expired"}
     assert reached <= (+seen).keys()

@@ -18,7 +18,7 @@ from gateway.model.deliveries import (
 )
 from gateway.model.problems import Refused
 from gateway.store.log import Verb
-from gateway.web.api.notify import _key_from_header
+from gateway.web.api.notify import key_from_header
 from gateway.web.context import admit, admit_asking, services
 from gateway.web.keys import CHANGE, LOOK
 from gateway.web.openapi import describe
@@ -126,5 +126,5 @@ async def retry_delivery(request: Request, id: str) -> Response:
 async def resend_delivery(request: Request, id: str) -> Response:
     """Send a closed delivery again, as a new one with its own id. The answer is the new one."""
     caller, header = admit(request, CHANGE), request.headers.get("idempotency-key", "")
-    key = _key_from_header(header.encode("latin-1"), None)
+    key = key_from_header(header.encode("latin-1"), None)
     return reply(await services(request).history.verbs.resend(caller, id, key), 202)

@@ -52,7 +52,7 @@ async def accept_one(gateway: Services, scope: Scope, headers: Mapping[bytes, by
         caller, _ = read_query(Request(scope), caller, InTenant)
     request = parse_request(await read_body(receive, headers.get(b"content-length")))
     if key := headers.get(b"idempotency-key"):
-        request.idempotency_key = _key_from_header(key, request.idempotency_key)
+        request.idempotency_key = key_from_header(key, request.idempotency_key)
     parent = read_traceparent(header.decode("latin-1")) if (header := headers.get(b"traceparent")) else None
     gone = partial(has_gone, receive)
     if gateway.tracer:
@@ -61,7 +61,7 @@ async def accept_one(gateway: Services, scope: Scope, headers: Mapping[bytes, by
     return await gateway.intake.accept(caller, Submission(request, parent), gone)
 
 
-def _key_from_header(header: bytes, in_body: str | None) -> str:
+def key_from_header(header: bytes, in_body: str | None) -> str:
     key = header.decode(errors="backslashreplace").strip()
     if len(key) > 2 and key[0] == key[-1] == '"':  # as the IETF draft writes it
         key = key[1:-1]
