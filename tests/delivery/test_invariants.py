@@ -182,7 +182,7 @@ class Story(RuleBasedStateMachine):
     )
     def apply_a_verb(self, pick, action):
         verb, status = action.split()
-        ids = sorted(self.rows(*(OPEN if status == "open" else [status])))[pick % 3 :: 2]
+        ids = sorted(self.rows(*(OPEN if status == "open" else [status])))[:: 1 + pick % 3]
         self.seen[verb] += self.run(self.store.log.apply(verb, status, ids * 2)).done
         if verb == "cancel":
             self.stopped.update(ids)
@@ -256,7 +256,7 @@ class Story(RuleBasedStateMachine):
 
 
 def test_the_promise_holds_whatever_happens(outbox):
-    seen, how_long = Counter(), {"max_examples": 30, "stateful_step_count": 40}
+    seen, how_long = Counter(), {"max_examples": 40, "stateful_step_count": 50}
     options = settings(derandomize=True, deadline=None, database=None, phases=[Phase.generate], **how_long)
     run_state_machine_as_test(lambda: Story(outbox, seen), settings=options)
     reached = {"breaker", "report", "erased", "resend", "replay", "delete", "retry", "bounced", "suppressed", "expired"}

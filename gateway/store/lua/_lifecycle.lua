@@ -139,6 +139,7 @@ local function move(r, destination, due)
   r.d[D_DESTINATION], r.d[D_FAULTED] = destination, 0
   tally(r, 1)
   set_listed(r, true)
+  recharge(r.head)
   put_in_lane(r, due)
   save(r)
 end
