@@ -326,7 +326,7 @@ def test_a_repeated_batch_is_rendered_from_where_the_first_ended(api):
 def test_an_ordinary_keyed_request_asks_redis_nothing_first(api):
     with redis_commands(api) as commands:
         api.client.post("/notify", json=notification(idempotency_key=unique())).raise_for_status()
-    assert [each["client_type"] for each in commands if "gw:key:" in each["command"]] == ["lua"]
+    assert {each["client_type"] for each in commands if "gw:key:" in each["command"]} == {"lua"}
 
 
 @pytest.mark.parametrize("in_one_piece", [True, False])

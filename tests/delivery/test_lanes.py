@@ -89,6 +89,11 @@ def test_a_worker_that_lost_its_lease_changes_nothing(outbox):
     assert [attempt.kind for attempt in outbox.shown(id).attempts] == ["uncertain", None]
 
 
+def test_a_lapsed_claim_goes_before_the_backlog(outbox):
+    first, *_ = [outbox.add() for _ in range(5)]
+    assert outbox.claim_ids(room=1, lease_ms=0) == outbox.claim_ids(room=1) == [first]
+
+
 def test_a_renewed_lease_does_not_lapse(outbox):
     outbox.add()
     outbox.settle(renewals=[(claim.lane, claim.id) for claim in outbox.exchange(outbox.turn(lease_ms=0)).claims])
