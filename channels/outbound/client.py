@@ -4,7 +4,6 @@ import asyncio
 import os
 import ssl
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import aiohttp
@@ -15,8 +14,10 @@ from channels.errors import DeliveryError, tidy, timed_out
 from channels.outbound.connector import Connector, Progress, progress
 from channels.outbound.guard import Network
 from channels.outbound.reply import Reply
+from channels.outbound.urls import split_login
 
 MAX_REPLY_BYTES = 64 * 1024
+_MAX_HEADER_BYTES = 32 * 1024  # past this, only the status is read
 
 
 class Client:
@@ -41,7 +42,9 @@ class Client:
         """
         session = self._session or self._open()
         deadline = deadline or asyncio.get_running_loop().time() + self._limits.timeout
-        target, state, response, content = _parsed(url), Progress(), None, b""
+        (target, login), state, response, content = split_login(url), Progress(), None, b""
+        if login:
+            headers = {**headers, "Authorization": login}
         progress.set(state)
         try:
             async with asyncio.timeout_at(deadline):
@@ -49,13 +52,15 @@ class Client:
                 while not response.content.at_eof() and len(content) < MAX_REPLY_BYTES:
                     content += await response.content.read(MAX_REPLY_BYTES - len(content))
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            # Once the status is known it stands, even if the body then breaks off.
+            # Once the status is known it stands, whatever follows it.
             if response is None:
+                if status := state.status:
+                    return Reply(status, {}, b"")
                 if repeatable and state.reused and isinstance(error, aiohttp.ClientConnectionError):
                     return await self.request(method, url, headers, body, deadline=deadline)
                 raise self._failure(error, state, target) from None
         except ValueError:
-            raise DeliveryError("permanent", "the URL's login, or a header, has characters that HTTP lacks") from None
+            raise DeliveryError("permanent", "the URL, or a header, has characters that HTTP lacks") from None
         finally:
             if response is not None:
                 response.release()
@@ -75,6 +80,7 @@ class Client:
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
             auto_decompress=False,
+            max_field_size=_MAX_HEADER_BYTES,
             headers={"User-Agent": "notification-gateway", "Accept-Encoding": "identity"},
         )
         return self._session
@@ -90,11 +96,6 @@ class Client:
             return DeliveryError("transient", tidy(f"cannot connect to {place}: {_cause(error)}"), provider_fault=True)
         what = "did not answer in HTTP" if isinstance(error, aiohttp.ClientResponseError) else "closed the connection"
         return DeliveryError("uncertain", f"{place} {what}; the request may have arrived", provider_fault=True)
-
-
-@lru_cache(maxsize=8192)
-def _parsed(url: str) -> URL:
-    return URL(url, encoded=True)
 
 
 def _cause(error: Exception) -> str:

@@ -12,6 +12,7 @@ import standardwebhooks
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from channels.addresses import parse_webhook_url
 from channels.contract import Limits, Webhook
 from channels.outbound import connector, http_client
 from channels.outbound.client import MAX_REPLY_BYTES
@@ -88,14 +89,25 @@ async def test_the_url_is_requested_as_given_with_its_login_and_no_cookies(webho
     assert call.headers["authorization"] == "Basic " + base64.b64encode(b"me:p@ss").decode()
 
 
-async def test_a_login_that_cannot_be_sent_is_a_failure_and_not_a_crash(webhook, web):
-    error = await failure(webhook().send(hook(f"http://me:%E2%82%AC@127.0.0.1:{web.port}")))
-    assert (error.kind, web.received) == ("permanent", [])
+@pytest.mark.parametrize(
+    ("written", "sent"),
+    [
+        ("shop:käse", "shop:käse".encode()),
+        ("zo%C3%AB:%E2%82%AC%3A%25", "zoë:€:%".encode()),
+        ("shop:k%E4se", b"shop:k\xe4se"),
+        ("token", b"token:"),
+        (":a+b", b":a+b"),
+    ],
+)
+async def test_a_login_is_sent_as_utf8_or_as_the_bytes_that_it_spells(webhook, web, written, sent):
+    await webhook().send(hook(parse_webhook_url(f"http://{written}@127.0.0.1:{web.port}/a%2Fb")[0]))
+    [call] = web.received
+    assert (base64.b64decode(call.headers["authorization"][6:]), call.target) == (sent, "/a%2Fb")
 
 
-async def test_dripped_headers_meet_the_one_deadline(webhook, web):
+async def test_a_dripped_reply_meets_the_one_deadline(webhook, web):
     async def drip(writer):
-        writer.write(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+        writer.write(b"HTTP/1.1 103 Early Hints\r\nX-Slow: ")
         for _ in range(500):
             writer.write(b"a")
             await writer.drain()
@@ -112,11 +124,46 @@ async def test_dripped_headers_meet_the_one_deadline(webhook, web):
         b"HTTP/1.1 200 Tr\xe8s bien\r\nContent-Length: 0\r\n\r\n",
         b"HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nnever",
         http(200, b"not gzip", {"Content-Encoding": "gzip"}),
+        http(200, headers={"Content-Security-Policy": "a" * 11_000}),
+        http(200, headers={"Content-Security-Policy": "a" * 500_000}),
+        http(200, headers={f"X-{number}": "a" for number in range(500)}),
+        http(200, headers={"Bad Name\0": "a"}),
+        http(200, headers={"Content-Length": "many"}),
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nnot a chunk\r\n",
+        b"HTTP/1.1 200 OK\r\nX-Never-Ends: a",
+        b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nno colon\r\n\r\n",
+        http(200) + b"more than it said",
     ],
+    ids=lambda reply: f"{len(reply)} bytes",
 )
 async def test_a_200_stands_whatever_follows_it(webhook, web, reply):
     web.script.append(reply)
     assert (await webhook(timeout=0.3).send(hook(web.url))).status == "sent"
+
+
+@pytest.mark.parametrize(("status", "kind"), [(410, "permanent"), (500, "transient")])
+async def test_a_refusal_stands_too_and_is_not_repeated_on_a_pooled_connection(webhook, web, status, kind):
+    async def break_off(writer):
+        writer.write(f"HTTP/1.1 {status} No\r\nX-Half".encode())
+
+    adapter = webhook()
+    await adapter.send(hook(web.url))
+    web.script.append(break_off)
+    error = await failure(adapter.send(hook(web.url)))
+    assert (error.kind, error.words, len(web.received)) == (kind, f"HTTP {status}", 2)
+
+
+async def test_an_earlier_status_on_the_connection_is_not_taken_for_this_one(webhook, web):
+    adapter = webhook(timeout=0.3)
+    await adapter.send(hook(web.url))
+    web.script.append(b"HTTP/1.1 20")
+    assert (await failure(adapter.send(hook(web.url)))).kind == "uncertain"
+
+
+async def test_a_long_header_hides_neither_the_others_nor_the_body(webhook, web):
+    web.script.append(http(429, "slow down", {"Content-Security-Policy": "a" * 11_000, "Retry-After": 7}))
+    error = await failure(webhook().send(hook(web.url)))
+    assert (error.words, error.retry_after) == ("HTTP 429: slow down", 7)
 
 
 async def test_a_reply_is_capped_and_never_inflated(web):
