@@ -1,7 +1,9 @@
 """What the adapters' settings have in common."""
 
 import json
+import re
 import ssl
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,6 +44,18 @@ def _base_url(text: str) -> str:
     return url.rstrip("/")
 
 
+def _proxy_url(secret: SecretStr) -> SecretStr:
+    written = secret.get_secret_value().strip()
+    # A raw `#`, `/` or `?` in a password would make part of it the host, which shows in errors.
+    if re.fullmatch(r"http://[^/?#]+/?", written, re.IGNORECASE):
+        with suppress(ValueError):
+            return SecretStr(parse_webhook_url(written)[0])
+    raise ValueError(
+        "must look like http://HOST:PORT or http://USER:PASSWORD@HOST:PORT. "
+        "In a password, write # as %23, / as %2F, ? as %3F and % as %25"
+    )
+
+
 def _ca_file(path: Path) -> Path:
     try:
         ssl.create_default_context(cafile=path)
@@ -63,5 +77,6 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Token = Annotated[SecretStr, AfterValidator(_token)]
 MailboxText = Annotated[str, AfterValidator(_mailbox)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
+ProxyUrl = Annotated[SecretStr, AfterValidator(_proxy_url)]
 CaFile = Annotated[Path, AfterValidator(_ca_file)]
 ListFromText = BeforeValidator(_list_from_text)

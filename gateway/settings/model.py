@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from channels.contract import CHANNELS, Channel
+from channels.settings import ProxyUrl
 from gateway.common.hints import did_you_mean
 from gateway.model.callers import DEFAULT_TENANT, EVERY_TENANT, Caller
 from gateway.settings.endpoints import Endpoint
@@ -89,6 +90,7 @@ class Settings(Access):
     editions: dict[str, Annotated[list[Channel], BeforeValidator(as_collection)]] = {}
     only_recipients: list[ListedRecipient] | None = Field(default=None, repr=False)
     public_url: Annotated[str, AfterValidator(check_public_url)] | None = None
+    proxy: ProxyUrl | None = None
     redis_url: Annotated[SecretStr, AfterValidator(check_redis_url)] | None = None
     sentinel: Sentinel | None = None
     allow_volatile_redis: bool = False
