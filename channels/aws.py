@@ -49,10 +49,11 @@ class AwsClient:
         self._settings, self._timeout, self._signing_name = settings, limits.timeout, signing_name
         self._base_url = settings.base_url or endpoint(prefix, settings.region)
         self._http = http_client(limits)
+        self._proxy_url = limits.proxy
         self._session: Any = None
         self._credentials: Any = None
         self._fresh_until = 0.0
-        self._lookup: asyncio.Task[str | None] | None = None
+        self._lookup: asyncio.Task[DeliveryError | None] | None = None
 
     async def request(self, method: str, path: str, headers: Mapping[str, str], body: bytes | None = None) -> Reply:
         deadline = asyncio.get_running_loop().time() + self._timeout
@@ -78,12 +79,20 @@ class AwsClient:
             async with asyncio.timeout_at(deadline):
                 problem = await asyncio.shield(self._lookup)
         except TimeoutError:
-            raise DeliveryError("transient", "timed out looking for AWS credentials", provider_fault=True) from None
+            problem = self._unreachable("timed out looking for AWS credentials")
         if problem:
-            raise DeliveryError("misconfigured", problem)
+            raise problem
 
-    def _find_credentials(self) -> str | None:
+    def _unreachable(self, words: str) -> DeliveryError:
+        from channels.outbound.proxy import Proxy
+
+        way = f" through {Proxy(self._proxy_url).name}" if self._proxy_url else ""
+        return DeliveryError("transient", words + way, provider_fault=True)
+
+    def _find_credentials(self) -> DeliveryError | None:
         """Return what is wrong, if anything."""
+        from botocore.config import Config
+        from botocore.exceptions import ProxyConnectionError
         from botocore.session import Session
 
         settings = self._settings
@@ -91,15 +100,23 @@ class AwsClient:
             if not self._session:
                 self._session = Session(profile=settings.profile)
                 self._session.set_config_variable("region", settings.region)
+                if self._proxy_url:
+                    # This reaches STS and SSO. The machine's and the container's metadata are read without a client.
+                    proxies = dict.fromkeys(("http", "https"), self._proxy_url)
+                    self._session.set_default_client_config(Config(proxies=proxies, retries={"max_attempts": 0}))
             if settings.access_key_id and settings.secret_access_key:
                 self._session.set_credentials(settings.access_key_id, settings.secret_access_key.get_secret_value())
             if not (found := self._session.get_credentials()):
                 self._session = None  # it would never read its files again
-                return "no AWS credentials found: set access_key_id and secret_access_key, or give the process a role"
+                advice = "set access_key_id and secret_access_key, or give the process a role"
+                return DeliveryError("misconfigured", f"no AWS credentials found: {advice}")
             self._credentials = found.get_frozen_credentials()
+        except ProxyConnectionError:
+            return self._unreachable("cannot get AWS credentials: there is no connection to AWS")
         except Exception as error:  # its credential sources share no base class
             self._session = None
-            return tidy(f"cannot get AWS credentials: {error}", settings.secret_values())
+            words = tidy(f"cannot get AWS credentials: {error}", settings.secret_values())
+            return DeliveryError("misconfigured", words)
         self._fresh_until = time.monotonic() + _CREDENTIALS_SECONDS
         return None
 

@@ -1,7 +1,7 @@
 """What an adapter is given, and what it gives back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeVar, get_args, runtime_checkable
 
 Channel = Literal["email", "sms", "webhook"]
@@ -84,6 +84,7 @@ class Limits:
     timeout: float  # one deadline for a whole `send` or `check`
     concurrency: int  # most calls of `send` in flight to one destination
     receipt_url: str | None = None  # where the provider can reach `receipts`
+    proxy: str | None = field(default=None, repr=False)  # for all HTTP; the URL may hold a login
 
 
 M_contra = TypeVar("M_contra", bound=Message, contravariant=True)

@@ -13,7 +13,9 @@ from channels.contract import Limits
 from channels.errors import DeliveryError, tidy, timed_out
 from channels.outbound.connector import Connector, Progress, progress
 from channels.outbound.guard import Network
+from channels.outbound.proxy import Proxy
 from channels.outbound.reply import Reply
+from channels.outbound.tunnels import Tunnels
 from channels.outbound.urls import split_login
 
 MAX_REPLY_BYTES = 64 * 1024
@@ -23,6 +25,7 @@ _MAX_HEADER_BYTES = 32 * 1024  # past this, only the status is read
 class Client:
     def __init__(self, limits: Limits, guard: Sequence[Network] | None, ca_file: Path | None) -> None:
         self._limits, self._guard, self._ca_file = limits, guard, ca_file
+        self._proxy = Proxy(limits.proxy) if limits.proxy else None
         self._session: aiohttp.ClientSession | None = None
 
     async def request(
@@ -75,8 +78,9 @@ class Client:
         tls = ssl.create_default_context()
         if self._ca_file:
             tls.load_verify_locations(self._ca_file)
+        pool = tls, self._guard, self._limits.concurrency
         self._session = aiohttp.ClientSession(
-            connector=Connector(tls, self._guard, self._limits.concurrency),
+            connector=Tunnels(*pool, self._proxy) if self._proxy else Connector(*pool),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
             auto_decompress=False,
@@ -86,12 +90,14 @@ class Client:
         return self._session
 
     def _failure(self, error: Exception, state: Progress, target: URL) -> DeliveryError:
-        place = target.host_port_subcomponent
+        way = f" through {self._proxy.name}" if self._proxy else ""
+        place = f"{target.host_port_subcomponent}{way}"
         if state.refused and not state.allowed:
             advice = "add its network to webhook.allow_networks, or name it in webhook.endpoints"
             return DeliveryError("permanent", f"{target.host} is not a public address; to allow it, {advice}")
         if isinstance(error, TimeoutError):
-            return timed_out(self._limits.timeout, handed_over=state.connected)
+            late = timed_out(self._limits.timeout, handed_over=state.connected)
+            return DeliveryError(late.kind, f"{place}: {late.words}", provider_fault=True) if way else late
         if not state.connected:
             return DeliveryError("transient", tidy(f"cannot connect to {place}: {_cause(error)}"), provider_fault=True)
         what = "did not answer in HTTP" if isinstance(error, aiohttp.ClientResponseError) else "closed the connection"

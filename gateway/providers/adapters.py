@@ -79,7 +79,8 @@ class Routes:
     def _build(self, provider: Provider, position: int) -> Route:
         account = provider.accounts[position]
         slots = provider.concurrency or MOST_SLOTS
-        limits = Limits(provider.timeout, slots, self._public_url and self.receipt_url(provider))
+        proxy = account.proxy.get_secret_value() if account.proxy else None
+        limits = Limits(provider.timeout, slots, self._public_url and self.receipt_url(provider), proxy)
         try:
             adapter = adapter_class(provider.channel, account.adapter)(account.options, limits)
         except Exception as error:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, SecretStr, field_validator
 
 from channels import registry
 from channels.contract import Channel
@@ -14,6 +14,7 @@ from gateway.settings.tables import read_collections, refuse_unknown
 class Account(BaseModel, frozen=True):
     adapter: str
     options: BaseModel  # an instance of that adapter's own `Settings`
+    proxy: SecretStr | None = None  # the top-level setting, so that an account is all that an adapter needs
 
     @property
     def is_null(self) -> bool:

@@ -22,7 +22,11 @@ def load_settings(**overrides: Any) -> Settings:
             for channel in CHANNELS:
                 if isinstance(table := values.get(channel, {}), dict):
                     values[channel] = {"adapter": "capture"} | table
-        return Settings.model_validate(values)
+        settings = Settings.model_validate(values)
+    if settings.proxy:
+        for provider in settings.all_providers:
+            provider.accounts[:] = [each.model_copy(update={"proxy": settings.proxy}) for each in provider.accounts]
+    return settings
 
 
 def templates_folder() -> Path:
