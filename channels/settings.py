@@ -4,8 +4,10 @@ import json
 import re
 import ssl
 from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, SecretStr, StringConstraints
 
@@ -18,7 +20,8 @@ class AdapterSettings(BaseModel):
     )
 
     def secret_values(self) -> list[str]:
-        return [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
+        own = [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
+        return own + [each for _, table in self if isinstance(table, AdapterSettings) for each in table.secret_values()]
 
     def require_together(self, *names: str) -> None:
         missing = [name for name in names if getattr(self, name) is None]
@@ -42,6 +45,23 @@ def _base_url(text: str) -> str:
     if not url.startswith(origin) or "?" in url:
         raise ValueError("must have no user name, password or query")
     return url.rstrip("/")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def check_private_url(text: str) -> str:
+    """For a URL to which secrets are sent."""
+    url, origin = parse_webhook_url(text)
+    if "@" in urlsplit(url).netloc:
+        raise ValueError("must have no user name or password")
+    if not (origin.startswith("https:") or is_loopback(urlsplit(url).hostname or "")):
+        raise ValueError("must start with https://, since secrets are sent to it")
+    return url
 
 
 def _proxy_url(secret: SecretStr) -> SecretStr:

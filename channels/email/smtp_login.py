@@ -4,26 +4,60 @@ import asyncio
 import os
 import socket
 import ssl
+from collections.abc import Mapping
 from typing import cast
 
 import aiosmtplib
 
-from channels.email.smtp_connection import Connection
+from channels.contract import Limits
+from channels.email.smtp_connection import Connection, NegativeReply
+from channels.email.smtp_oauth import TokenConnection, may_have_lapsed, secret_forms
 from channels.email.smtp_settings import SmtpSettings
 from channels.errors import DeliveryError, tidy
+from channels.oauth.tokens import AccessToken, Tokens
+
+
+class _TokenRefused(DeliveryError):
+    """The server said no to this token, and may take a newer one."""
 
 
 class Login:
-    def __init__(self, settings: SmtpSettings, ehlo_name: str) -> None:
-        self._settings, self._ehlo_name = settings, ehlo_name
+    def __init__(self, settings: SmtpSettings, ehlo_name: str, limits: Limits) -> None:
+        self._settings, self._ehlo_name, self._user = settings, ehlo_name, settings.login_name
         self._tls = None if settings.security == "none" else ssl.create_default_context(cafile=settings.ca_file)
+        self._tokens, self.description = None, f"logged in as {self._user}" if self._user else "no login is set"
+        if settings.oauth:
+            from channels.oauth.endpoint import TokenEndpoint
+
+            endpoint = TokenEndpoint(settings.oauth, self._user, limits, settings.ca_file)
+            self._tokens = Tokens(endpoint)
+            self.description += f" with an OAuth token from {endpoint.host}"
 
     async def connect(self) -> Connection:
+        if not (tokens := self._tokens):
+            return Connection(*await self._open(None))
+        known, token = tokens.current, await tokens.get()
+        try:
+            return TokenConnection(*await self._open(token), self._user, token, tokens)
+        except _TokenRefused:
+            if token is not known:  # it is new, so another would fare no better
+                raise
+        token = await tokens.get(refused=token)
+        return TokenConnection(*await self._open(token), self._user, token, tokens)
+
+    def may_have_lapsed(self, refusal: NegativeReply) -> bool:
+        return bool(self._tokens) and may_have_lapsed(refusal)
+
+    async def aclose(self) -> None:
+        if self._tokens:
+            await self._tokens.aclose()
+
+    async def _open(self, token: AccessToken | None) -> tuple[asyncio.Transport, Mapping[str, str]]:
         settings = self._settings
         client = aiosmtplib.SMTP(
             hostname=settings.host,
             port=settings.effective_port,
-            username=settings.username,
+            username=None if token else settings.username,
             password=settings.password.get_secret_value() if settings.password else None,
             local_hostname=self._ehlo_name,
             use_tls=settings.security == "tls",
@@ -35,16 +69,20 @@ class Login:
             await client.connect()
             if client.is_ehlo_or_helo_needed:
                 await _greet(client)
+            if token:
+                if "xoauth2" not in client.server_auth_methods:
+                    raise aiosmtplib.SMTPException("The server does not offer XOAUTH2.")
+                await client.auth_xoauth2(self._user, token.value)
             if not client.is_connected:
                 raise aiosmtplib.SMTPServerDisconnected("Connection lost")
         except BaseException as error:
             client.close()
             if isinstance(error, aiosmtplib.SMTPException | OSError):
-                raise self._failure(error) from None
+                raise self._failure(error, token) from None
             raise
-        return Connection(cast(asyncio.Transport, client.transport), client.esmtp_extensions)
+        return cast(asyncio.Transport, client.transport), client.esmtp_extensions
 
-    def _failure(self, error: Exception) -> DeliveryError:
+    def _failure(self, error: Exception, token: AccessToken | None) -> DeliveryError:
         settings, cause = self._settings, error.__cause__ or error
         lasting = True
         if isinstance(cause, ssl.SSLCertVerificationError):
@@ -58,7 +96,10 @@ class Login:
             said, lasting = os.strerror(cause.errno or 0) if is_plain else str(cause), False
         else:  # it lacks STARTTLS, AUTH, or a login method that we have
             said = f"{error} Check port, security and username."
-        words = tidy(f"{settings.host}:{settings.effective_port}: {said}", settings.secret_values())
+        secrets = settings.secret_values() + (secret_forms(self._user, token) if token else [])
+        words = tidy(f"{settings.host}:{settings.effective_port}: {said}", secrets)
+        if token and lasting and isinstance(error, aiosmtplib.SMTPAuthenticationError):
+            return _TokenRefused("misconfigured", words)
         return DeliveryError("misconfigured" if lasting else "transient", words, provider_fault=True)
 
 

@@ -6,7 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
-from channels.settings import AdapterSettings, CaFile, MailboxText, Text
+from channels.addresses import parse_mailbox
+from channels.oauth.settings import OAuthSettings
+from channels.settings import AdapterSettings, CaFile, MailboxText, Text, is_loopback
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 DNS_NAME = r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*"
@@ -37,6 +39,7 @@ class SmtpSettings(AdapterSettings):
     ca_file: CaFile | None = None
     username: Text | None = None
     password: SecretStr | None = None
+    oauth: OAuthSettings | None = None
     sender: MailboxText
     return_path: MailboxText | None = None
     ehlo_name: _EhloName | None = None
@@ -47,6 +50,11 @@ class SmtpSettings(AdapterSettings):
     @property
     def effective_port(self) -> int:
         return self.port or _PORTS[self.security]
+
+    @property
+    def login_name(self) -> str:
+        """Empty if there is no login."""
+        return self.username or (parse_mailbox(self.sender).address if self.oauth else "")
 
     @field_validator("dkim_key_file")
     @classmethod
@@ -59,7 +67,12 @@ class SmtpSettings(AdapterSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        self.require_together("username", "password")
+        if not self.oauth:
+            self.require_together("username", "password")
+        elif self.password is not None:
+            raise ValueError("password and oauth are two ways to log in: remove one")
+        elif self.security == "none" and not is_loopback(self.host):
+            raise ValueError('oauth sends a token, which needs TLS: set security = "starttls" or "tls"')
         self.require_together("dkim_key_file", "dkim_selector")
         if self.dkim_domain:
             self.require_together("dkim_domain", "dkim_key_file")

@@ -19,6 +19,7 @@ _PLAIN_WORDS = {
     "model_type": "must be a table",
     "list_type": "must be a list",
     "frozen_set_type": "must be a list",
+    "extra_forbidden": "is not a setting of that table",
     "too_short": "must not be empty",
     "float_parsing": "must be a plain number (durations are in seconds)",
 }
