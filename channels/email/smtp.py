@@ -26,7 +26,7 @@ class Smtp:
         self._sender = parse_mailbox(settings.sender)
         self._return_path = parse_mailbox(settings.return_path).address if settings.return_path else None
         domain = self._sender.address.rpartition("@")[2]
-        self._login = Login(settings, settings.ehlo_name or _full_host_name() or domain)
+        self._login = Login(settings, settings.ehlo_name or _full_host_name() or domain, limits)
         self._pool = Pool(self._login.connect, limits)
         self._signer = None
         if settings.dkim_key_file and settings.dkim_selector:
@@ -57,11 +57,11 @@ class Smtp:
             raise timed_out(self._timeout, handed_over=False) from None
         settings = self._settings
         privacy = "without TLS" if settings.security == "none" else f"with {settings.security.upper()}"
-        login = f"logged in as {settings.username}" if settings.username else "no login is set"
-        return f"connected to {settings.host}:{settings.effective_port} {privacy}; {login}"
+        return f"connected to {settings.host}:{settings.effective_port} {privacy}; {self._login.description}"
 
     async def aclose(self) -> None:
         self._pool.close()
+        await self._login.aclose()
         await asyncio.sleep(0)  # transports close on the loop's next turn
 
     async def _send_on(self, connection: Connection, mail: Mail, recipient: str) -> Accepted | None:
@@ -80,7 +80,7 @@ class Smtp:
                 connection.quit()
                 if self._pool.is_connected:
                     raise NoRoom(error.words) from None
-            elif is_worn_out(refusal):
+            elif is_worn_out(refusal) or self._login.may_have_lapsed(refusal):
                 connection.quit()
                 # Trying a refused sender on each pooled connection would close them all, under everyone's mail.
                 if connection.used and not blames_own_sender(refusal, parties):
