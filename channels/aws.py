@@ -115,7 +115,10 @@ class AwsClient:
             return self._unreachable("cannot get AWS credentials: there is no connection to AWS")
         except Exception as error:  # its credential sources share no base class
             self._session = None
-            words = tidy(f"cannot get AWS credentials: {error}", settings.secret_values())
+            cause = str(error)
+            if self._proxy_url and "'ascii' codec can't encode" in cause:  # which quotes a part of the password
+                cause = "botocore can log in to the proxy only with a name and password in ASCII"
+            words = tidy(f"cannot get AWS credentials: {cause}", settings.secret_values())
             return DeliveryError("misconfigured", words)
         self._fresh_until = time.monotonic() + _CREDENTIALS_SECONDS
         return None

@@ -151,6 +151,8 @@ async def test_aws_credentials_come_through_it_but_the_containers_own_do_not(
     role = {"ROLE_ARN": "arn:aws:iam::123456789012:role/mail", "WEB_IDENTITY_TOKEN_FILE": tmp_path / "identity"}
     for name, value in (role | {"ENDPOINT_URL_STS": sts.url, "CA_BUNDLE": private_ca[1]}).items():
         monkeypatch.setenv(f"AWS_{name}", str(value))
+    foreign = proxied("email", "ses", url=f"http://egress:k%C3%A4se@{proxy.place}", **settings)
+    assert (await failure(foreign.send(mail()))).words.endswith("password in ASCII")
     adapter, proxy.answer = proxied("email", "ses", **settings), http(403)
     error = await failure(adapter.send(mail()))
     assert (verdict(error), error.words.endswith(f"through the proxy {proxy.place}")) == (DOWN, True)
