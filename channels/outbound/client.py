@@ -4,7 +4,6 @@ import asyncio
 import os
 import ssl
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import aiohttp
@@ -14,14 +13,19 @@ from channels.contract import Limits
 from channels.errors import DeliveryError, tidy, timed_out
 from channels.outbound.connector import Connector, Progress, progress
 from channels.outbound.guard import Network
+from channels.outbound.proxy import Proxy
 from channels.outbound.reply import Reply
+from channels.outbound.tunnels import Tunnels
+from channels.outbound.urls import split_login
 
 MAX_REPLY_BYTES = 64 * 1024
+_MAX_HEADER_BYTES = 32 * 1024  # past this, only the status is read
 
 
 class Client:
     def __init__(self, limits: Limits, guard: Sequence[Network] | None, ca_file: Path | None) -> None:
         self._limits, self._guard, self._ca_file = limits, guard, ca_file
+        self._proxy = Proxy(limits.proxy) if limits.proxy else None
         self._session: aiohttp.ClientSession | None = None
 
     async def request(
@@ -41,7 +45,9 @@ class Client:
         """
         session = self._session or self._open()
         deadline = deadline or asyncio.get_running_loop().time() + self._limits.timeout
-        target, state, response, content = _parsed(url), Progress(), None, b""
+        (target, login), state, response, content = split_login(url), Progress(), None, b""
+        if login:
+            headers = {**headers, "Authorization": login}
         progress.set(state)
         try:
             async with asyncio.timeout_at(deadline):
@@ -49,13 +55,15 @@ class Client:
                 while not response.content.at_eof() and len(content) < MAX_REPLY_BYTES:
                     content += await response.content.read(MAX_REPLY_BYTES - len(content))
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            # Once the status is known it stands, even if the body then breaks off.
+            # Once the status is known it stands, whatever follows it.
             if response is None:
+                if status := state.status:
+                    return Reply(status, {}, b"")
                 if repeatable and state.reused and isinstance(error, aiohttp.ClientConnectionError):
                     return await self.request(method, url, headers, body, deadline=deadline)
                 raise self._failure(error, state, target) from None
         except ValueError:
-            raise DeliveryError("permanent", "the URL's login, or a header, has characters that HTTP lacks") from None
+            raise DeliveryError("permanent", "the URL, or a header, has characters that HTTP lacks") from None
         finally:
             if response is not None:
                 response.release()
@@ -70,31 +78,30 @@ class Client:
         tls = ssl.create_default_context()
         if self._ca_file:
             tls.load_verify_locations(self._ca_file)
+        pool = tls, self._guard, self._limits.concurrency
         self._session = aiohttp.ClientSession(
-            connector=Connector(tls, self._guard, self._limits.concurrency),
+            connector=Tunnels(*pool, self._proxy) if self._proxy else Connector(*pool),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
             auto_decompress=False,
+            max_field_size=_MAX_HEADER_BYTES,
             headers={"User-Agent": "notification-gateway", "Accept-Encoding": "identity"},
         )
         return self._session
 
     def _failure(self, error: Exception, state: Progress, target: URL) -> DeliveryError:
-        place = target.host_port_subcomponent
+        way = f" through {self._proxy.name}" if self._proxy else ""
+        place = f"{target.host_port_subcomponent}{way}"
         if state.refused and not state.allowed:
             advice = "add its network to webhook.allow_networks, or name it in webhook.endpoints"
             return DeliveryError("permanent", f"{target.host} is not a public address; to allow it, {advice}")
         if isinstance(error, TimeoutError):
-            return timed_out(self._limits.timeout, handed_over=state.connected)
+            late = timed_out(self._limits.timeout, handed_over=state.connected)
+            return DeliveryError(late.kind, f"{place}: {late.words}", provider_fault=True) if way else late
         if not state.connected:
             return DeliveryError("transient", tidy(f"cannot connect to {place}: {_cause(error)}"), provider_fault=True)
         what = "did not answer in HTTP" if isinstance(error, aiohttp.ClientResponseError) else "closed the connection"
         return DeliveryError("uncertain", f"{place} {what}; the request may have arrived", provider_fault=True)
-
-
-@lru_cache(maxsize=8192)
-def _parsed(url: str) -> URL:
-    return URL(url, encoded=True)
 
 
 def _cause(error: Exception) -> str:
