@@ -118,9 +118,12 @@ class Callback:
 
 @dataclass(slots=True, frozen=True)
 class Receipt:
-    """What became of a message, named by our id if the provider echoes it, else by the provider's."""
+    """What became of a message, named by our id if the provider echoes it, else by the provider's.
 
-    status: Literal["delivered", "bounced"] | None  # None for a complaint
+    One with neither may be about another application's mail, and suppresses only for tenants that wrote to `address`.
+    """
+
+    status: Literal["delivered", "bounced", "deferred"] | None  # None for a complaint; a deferred one stays `sent`
     detail: str = ""
     delivery_id: str | None = None
     provider_id: str | None = None
@@ -136,7 +139,25 @@ class Consent:
     given: bool
 
 
+@dataclass(slots=True, frozen=True)
+class SingleUse:
+    """What makes a signed callback unique. It counts once, and only for the content that it first came with."""
+
+    token: str
+    content: str
+    seconds: int  # after which its signature is too old anyway
+
+
+@dataclass(slots=True, frozen=True)
+class Reading:
+    """A callback's reports, where there is more to say about the callback itself."""
+
+    reports: Sequence[Receipt | Consent]
+    answer: int = 204  # the HTTP status after which the provider does not repeat it
+    once: SingleUse | None = None
+
+
 @runtime_checkable
 class ReceivesReceipts(Protocol):
-    async def receipts(self, callback: Callback) -> Sequence[Receipt | Consent]:
+    async def receipts(self, callback: Callback) -> Sequence[Receipt | Consent] | Reading:
         """Read a callback. Raise `Unverified` unless the provider signed it, `DeliveryError` if we cannot tell now."""

@@ -41,6 +41,10 @@ class NoRoom(DeliveryError):
 class Unverified(Exception):
     """A callback that the provider did not sign."""
 
+    def __init__(self, words: str, answer: Literal[401, 403] = 403) -> None:
+        super().__init__(words)
+        self.answer = answer
+
 
 _MAX_WORDS = 300
 

@@ -13,6 +13,7 @@ from gateway.store.profiles import Profiles
 from gateway.store.routing import Routing
 from gateway.store.sessions import StoredSessions
 from gateway.store.suppressions import StoredSuppressions
+from gateway.store.tokens import CallbackTokens
 from gateway.store.upgrade import Upgrade
 
 PREFIX = "gw:"
@@ -27,6 +28,7 @@ class Store:
         self.lanes = Lanes(partition)
         self.routing = Routing(partition)
         self.log = DeliveryLog(partition, self.upgrade)
+        self.tokens = CallbackTokens(partition)
         self.people = People(partition)
         self.suppressions = StoredSuppressions(partition, self.upgrade)
         self.profiles = Profiles(partition)

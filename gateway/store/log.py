@@ -21,6 +21,7 @@ Verb = Literal["replay", "cancel", "delete", "retry"]
 _END = "g"  # sorts after every id
 _LONGEST_SEARCH_SECONDS = 2
 _MOST_IN_A_SCRIPT = 200
+RECEIPTS_AT_A_TIME = 50
 _RQ_SUSPENDED = "rq:suspended"  # what `rq suspend` sets. It lies outside the partition, so no script reads it.
 
 
@@ -98,13 +99,19 @@ class DeliveryLog:
 
     async def record_receipt(self, provider: str, reference: str, receipt: Receipt) -> list[Closed]:
         """`provider` is a key. `reference` is how its own id for the message was stored when it was sent."""
-        given = {
-            "provider": provider,
-            "delivery": receipt.delivery_id or "",
-            "reference": reference,
-            "receipt": (receipt.status or "", receipt.detail, receipt.suppress or "", cause_in(receipt.detail)),
-        }
-        return await self._partition.change("receipt", given, list[Closed])
+        return await self.record_receipts(provider, [(reference, receipt)])
+
+    async def record_receipts(self, provider: str, receipts: Sequence[tuple[str, Receipt]]) -> list[Closed]:
+        """Up to RECEIPTS_AT_A_TIME, each after its reference."""
+        listed = [
+            {
+                "delivery": each.delivery_id or "",
+                "reference": reference,
+                "receipt": (each.status or "", each.detail, each.suppress or "", cause_in(each.detail)),
+            }
+            for reference, each in receipts
+        ]
+        return await self._partition.change("receipt", {"provider": provider, "receipts": listed}, list[Closed])
 
 
 def _ranges(criteria: Criteria, cursor: str) -> dict[str, tuple[str, str]]:

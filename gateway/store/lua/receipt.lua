@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- uses totals lanes held lifecycle suppressions receipts
--- Record a provider's receipt for one of its own deliveries. One that outruns our own record of the send waits for it.
+-- Record a provider's receipts for its own deliveries. One that outruns our own record of the send waits for it.
 
 -- It may have been given to another provider since this one tried it.
 local function is_theirs(r)
@@ -20,12 +20,22 @@ local function keep_for_later(reference, receipt)
   if call('ZCARD', index) > MOST_MESSAGES then call('DEL', P .. 'early:' .. call('ZPOPMIN', index)[1]) end
 end
 
-local id = input.delivery ~= '' and input.delivery or call('GET', P .. 'reference:' .. input.reference)
-if id then
-  local r = load(id)
-  if r and is_theirs(r) then apply_receipt(r, unpack(input.receipt)) end
-else
-  keep_for_later(input.reference, input.receipt)
+-- The provider is still trying, so the status stays, and its words say why nothing has arrived.
+local function note_delay(r, _, detail, _, cause)
+  if r.d[D_STATUS] ~= 'sent' or is_erased(r) then return end
+  r.d[D_REASON] = r.head[H_SECRETS] == SECRETS_NONE and detail or cause
+  save(r)
+end
+
+for _, each in ipairs(input.receipts) do
+  local id = each.delivery ~= '' and each.delivery or call('GET', P .. 'reference:' .. each.reference)
+  local is_delay = each.receipt[1] == 'deferred'
+  if id then
+    local r, apply = load(id), is_delay and note_delay or apply_receipt
+    if r and is_theirs(r) then apply(r, unpack(each.receipt)) end
+  elseif not is_delay then
+    keep_for_later(each.reference, each.receipt)
+  end
 end
 flush()
 return answer(closed)

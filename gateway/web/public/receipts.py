@@ -1,5 +1,7 @@
 """Providers' callbacks. They carry no key, so each must carry its provider's signature."""
 
+from typing import Any
+
 from fastapi import APIRouter, Request, Response
 
 from channels.contract import Channel
@@ -11,17 +13,23 @@ from gateway.web.wire import body_of
 
 router = APIRouter(tags=["Public"])
 _MOST_BYTES = 512 * 1024
+_MOST_BYTES_OF_EMAIL = 1024 * 1024  # SendGrid posts a batch once it has reached 768 KB
+
+
+def _described(*errors: int) -> dict[str, Any]:
+    taken = {200: {"description": "Taken, from Mailgun or Postmark, which repeat it after a 204"}}
+    return describe(status=204, errors=(401, 403, 413, 422, 503, *errors), other_replies=taken, keyed=False)
 
 
 @router.get("/receipts/{channel}", include_in_schema=False)
-@router.post("/receipts/{channel}", **describe(status=204, errors=(403, 413, 422, 503), keyed=False))
+@router.post("/receipts/{channel}", **_described())
 async def take_receipts(request: Request, channel: Channel) -> Response:
-    """Where Twilio, Vonage and Amazon SNS report what became of a message, and pass on STOP and START."""
+    """Where providers report what became of a message, and pass on STOP and START."""
     return await _take(request, services(request).settings.channels[channel])
 
 
 @router.get("/receipts/{channel}/{provider}", include_in_schema=False)
-@router.post("/receipts/{channel}/{provider}", **describe(status=204, errors=(403, 404, 413, 422, 503), keyed=False))
+@router.post("/receipts/{channel}/{provider}", **_described(404))
 async def take_named_receipts(request: Request, channel: Channel, provider: str) -> Response:
     """The same for a named provider."""
     if not (named := services(request).settings.channels[channel].providers.get(provider)):
@@ -30,6 +38,6 @@ async def take_named_receipts(request: Request, channel: Channel, provider: str)
 
 
 async def _take(request: Request, provider: Provider) -> Response:
-    query, body = request.scope["query_string"].decode("latin-1"), await body_of(request, _MOST_BYTES)
-    await services(request).receipts.take(provider, query, dict(request.headers), body)
-    return Response(status_code=204)
+    body = await body_of(request, _MOST_BYTES_OF_EMAIL if provider.channel == "email" else _MOST_BYTES)
+    query = request.scope["query_string"].decode("latin-1")
+    return Response(status_code=await services(request).receipts.take(provider, query, dict(request.headers), body))
