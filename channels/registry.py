@@ -11,7 +11,14 @@ if TYPE_CHECKING:
 _NULL = {"capture": "channels.null:Capture", "null": "channels.null:Null"}
 NULL_ADAPTERS = frozenset(_NULL)
 BUILT_IN: dict[Channel, dict[str, str]] = {
-    "email": {"smtp": "channels.email.smtp:Smtp", "ses": "channels.email.ses:Ses"},
+    "email": {
+        "smtp": "channels.email.smtp:Smtp",
+        "ses": "channels.email.ses:Ses",
+        "sendgrid": "channels.email.sendgrid:SendGrid",
+        "mailgun": "channels.email.mailgun:Mailgun",
+        "postmark": "channels.email.postmark:Postmark",
+        "resend": "channels.email.resend:Resend",
+    },
     "sms": {
         "twilio": "channels.sms.twilio:Twilio",
         "vonage": "channels.sms.vonage:Vonage",

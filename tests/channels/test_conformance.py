@@ -13,6 +13,7 @@ from channels.contract import Limits, Webhook
 from channels.registry import BUILT_IN, NULL_ADAPTERS, adapter_class
 from tests.channels.samples import AWS, PASSWORD, SECRET, SENDER, TWILIO, VONAGE, failure, mail, parsed, sms, verdict
 from tests.channels.standins import DROP, STALL, MailServer, WebServer, http
+from tests.channels.vendors import VENDORS
 
 TEXT = 'Zoë & "Sons" <b> 100% + a=b\n.\n🎉'
 
@@ -26,6 +27,7 @@ class Provider:
     refused: object  # this message only, with the words "no good"
     busy: object
     wrong_login: object
+    uses_smtp: bool = False
 
 
 def vonage_reply(status, **fields):
@@ -40,18 +42,25 @@ def ses_error(status, code, words):
     return http(status, {"message": words}, {"x-amzn-ErrorType": f"{code}:http://internal.example/"})
 
 
-PROVIDERS = {
-    "smtp": Provider(
+def over_smtp(settings):
+    return Provider(
         "email",
-        lambda server: (
-            {"host": "127.0.0.1", "port": server.port, "security": "none", "sender": SENDER}
-            | {"username": "shop", "password": PASSWORD}
-        ),
+        settings,
         lambda got: parsed(got.raw).get_content(),
         accepted=None,
         refused="554 5.6.0 no good",
         busy="421 4.3.2 shutting down",
         wrong_login=f"535 5.7.8 {PASSWORD} is wrong",
+        uses_smtp=True,
+    )
+
+
+PROVIDERS = {
+    "smtp": over_smtp(
+        lambda server: (
+            {"host": "127.0.0.1", "port": server.port, "security": "none", "sender": SENDER}
+            | {"username": "shop", "password": PASSWORD}
+        )
     ),
     "ses": Provider(
         "email",
@@ -61,6 +70,26 @@ PROVIDERS = {
         refused=ses_error(400, "MessageRejected", "no good"),
         busy=ses_error(400, "LimitExceededException", "slow down"),
         wrong_login=ses_error(403, "InvalidSignatureException", f"{PASSWORD} is wrong"),
+    ),
+    "sendgrid": over_smtp(VENDORS["sendgrid"].sending),
+    "mailgun": over_smtp(VENDORS["mailgun"].sending),
+    "postmark": Provider(
+        "email",
+        VENDORS["postmark"].sending,
+        lambda got: json.loads(got.body)["TextBody"],
+        accepted=http(200, {"ErrorCode": 0, "MessageID": "id-1"}),
+        refused=http(422, {"ErrorCode": 300, "Message": "no good"}),
+        busy=http(429),
+        wrong_login=http(401, {"ErrorCode": 10, "Message": f"{PASSWORD} is wrong"}),
+    ),
+    "resend": Provider(
+        "email",
+        VENDORS["resend"].sending,
+        lambda got: json.loads(got.body)["text"],
+        accepted=http(200, {"id": "id-1"}),
+        refused=http(422, {"name": "validation_error", "message": "no good"}),
+        busy=http(429, {"name": "rate_limit_exceeded", "message": "slow down"}),
+        wrong_login=http(403, {"name": "invalid_api_key", "message": f"{PASSWORD} is wrong"}),
     ),
     "twilio": Provider(
         "sms",
@@ -100,7 +129,7 @@ PROVIDERS = {
     ),
 }
 with_a_login = pytest.mark.parametrize("name", [name for name, each in PROVIDERS.items() if each.wrong_login])
-with_an_api = pytest.mark.parametrize("name", ["ses", "twilio", "vonage", "sns"])
+with_an_api = pytest.mark.parametrize("name", ["ses", "postmark", "resend", "twilio", "vonage", "sns"])
 
 
 class Rig:
@@ -117,7 +146,7 @@ class Rig:
         return self.adapter.send({"email": mail(text=text), "sms": sms(text), "webhook": hook}[self.provider.channel])
 
     def answer(self, reply, smtp_verb="."):
-        (self.server.script[smtp_verb] if self.name == "smtp" else self.server.script).append(reply)
+        (self.server.script[smtp_verb] if self.provider.uses_smtp else self.server.script).append(reply)
 
     def texts(self):
         return [self.provider.text_of(each) for each in self.server.received]
@@ -130,7 +159,7 @@ def name(request):
 
 @pytest.fixture
 async def rig(name, serve, build):
-    return Rig(name, await serve(MailServer() if name == "smtp" else WebServer()), build)
+    return Rig(name, await serve(MailServer() if PROVIDERS[name].uses_smtp else WebServer()), build)
 
 
 def test_every_built_in_adapter_is_covered():
@@ -150,7 +179,7 @@ def test_it_is_built_without_an_event_loop_and_refuses_a_misspelt_key(name):
 async def test_the_text_arrives_unchanged_and_once(rig):
     accepted = await rig.send()
     assert (accepted.status, accepted.receipt_expected, rig.texts()) == ("sent", False, [TEXT])
-    assert accepted.provider_id == {"smtp": "4F2A", "http": None}.get(rig.name, "id-1")
+    assert accepted.provider_id == ("4F2A" if rig.provider.uses_smtp else None if rig.name == "http" else "id-1")
 
 
 async def test_sends_at_the_same_time_do_not_mix(rig):

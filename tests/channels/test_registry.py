@@ -9,6 +9,7 @@ from channels.contract import CHANNELS
 from channels.registry import adapter_class, adapter_names
 from tests.channels.samples import AWS, SENDER, TWILIO, sms
 
+KEYED = {"api_key": "CANARY", "sender": SENDER}
 SMTP = {"host": "mail.example.com", "sender": SENDER}
 
 
@@ -21,7 +22,7 @@ async def test_null_adapters_never_say_sent(build, channel):
 
 
 def test_an_unknown_adapter_names_the_choices():
-    with pytest.raises(LookupError, match="smtp, ses, capture, null"):
+    with pytest.raises(LookupError, match="smtp, ses, sendgrid, mailgun, postmark, resend, capture, null"):
         adapter_class("email", "twilio")
 
 
@@ -58,6 +59,17 @@ print(*{"aiohttp", "aiosmtplib", "botocore", "cryptography", "phonenumbers"} & s
         ("email", "smtp", SMTP | {"dkim_key_file": __file__, "dkim_selector": "s"}, "not a private key"),
         ("email", "smtp", SMTP | {"dkim_key_file": "-----BEGIN CANARY", "dkim_selector": "s"}, "cannot read"),
         ("email", "ses", AWS | {"sender": SENDER, "topic_arn": "events"}, "arn:aws"),
+        ("email", "sendgrid", KEYED | {"verification_key": "SG.CANARY"}, "starts with MFkw"),
+        ("email", "sendgrid", KEYED | {"host": "https://example.com"}, "host: must be a host with no scheme"),
+        ("email", "sendgrid", KEYED | {"port": 465}, 'security = "tls"'),
+        ("email", "mailgun", {"sender": SENDER, "username": "a", "password": "CANARY", "region": "de"}, "'us' or 'eu'"),
+        (
+            "email",
+            "postmark",
+            {"sender": SENDER, "server_token": "a", "webhook_password": "CANARY"},
+            "16 characters",
+        ),
+        ("email", "resend", KEYED | {"signing_secret": "re CANARY"}, "whsec_"),
         ("sms", "twilio", TWILIO | {"sender": None}, "sender or messaging_service_sid"),
         ("sms", "twilio", TWILIO | {"account_sid": "SKCANARY"}, "AC"),
         ("sms", "twilio", TWILIO | {"base_url": "https://me:CANARY@example.com"}, "no user name"),
