@@ -1,14 +1,11 @@
 """SES's reports, from identity notifications or from a configuration set's events."""
 
-import re
-
 import msgspec
 
 from channels.contract import Receipt
 from channels.email.refusals import says_no_mailbox
+from channels.email.vendor_events import without_links
 from channels.errors import tidy
-
-_LINK = re.compile(r"(https?://[^\s/?#]*)[/?#]\S+", re.IGNORECASE)
 
 
 class _Fields(msgspec.Struct, rename="camel", frozen=True):
@@ -87,7 +84,6 @@ def _bounced(bounce: _Bounce, mail: _Mail) -> list[Receipt]:
     is_missing = kind in ("Permanent/NoEmail", "Permanent/Suppressed") or (
         kind == "Permanent/General" and says_no_mailbox(status, said)
     )
-    # A spam filter may quote a link from the mail, whose secrets are erased by now and so cannot be sought.
-    words = tidy(_LINK.sub(r"\1/***", f"{kind} {said}"))
+    words = tidy(without_links(f"{kind} {said}"))
     address = _address(bounce.bounced_recipients, mail)
     return [Receipt("bounced", words, None, mail.message_id, "bounce" if is_missing else None, address)]
