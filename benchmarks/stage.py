@@ -12,11 +12,13 @@ import subprocess
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 
 import aiohttp
 import trustme
 
 from benchmarks.wire import Arrivals, MailSink, WebSink, post_all
+from tests.channels.vendors import VENDORS
 from tests.support.deployment import as_toml
 from tests.support.ports import free_port
 from tests.support.processes import GATEWAY, Process, environment
@@ -43,6 +45,7 @@ class Workload:
     callers: int = 64
     tls: bool = False
     private_redis: bool = False
+    vendor: str = ""  # an email adapter in place of smtp
     email: dict = field(default_factory=dict)  # more settings
     files: dict = field(default_factory=dict)  # laid over the template; None removes one
     request: dict = field(default_factory=dict)  # more fields
@@ -141,6 +144,10 @@ class Stage:
             "sms": twilio | {"base_url": self.origins[0], "concurrency": IN_FLIGHT},
             "webhook": both | {"adapter": "http", "secret": secret, "allow_networks": ["127.0.0.0/8"]},
         }
+        if vendor := VENDORS.get(workload.vendor):
+            sink = SimpleNamespace(port=self.smtp_port, url=self.origins[0])
+            settings["email"] = {"adapter": vendor.name} | vendor.sending(sink) | vendor.verifying | both
+            settings["public_url"] = "https://notify.example.com"
         lines = (f"{name} = {as_toml(value)}\n" for name, value in settings.items() if value)
         (folder / "gateway.toml").write_text("".join(lines), "utf-8")
 

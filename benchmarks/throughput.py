@@ -85,6 +85,10 @@ async def variety(options):
             "Email from MJML": Workload(files=derived | {"email.mjml": MJML}),
             "Email of 100 KB": Workload(count=4000, files={"email.html": page.replace("range(36)", "range(660)")}),
             "Email with a 5 MB attachment": Workload(count=100, callers=4, request={"attachments": [file]}),
+            **{
+                f"Email through {name}": Workload(vendor=name.lower())
+                for name in ("SendGrid", "Mailgun", "Postmark", "Resend")
+            },
             "Webhook": Workload("webhook"),
             "Webhook over TLS": Workload("webhook", tls=True),
             "Webhooks to 1,000 hosts": Workload("webhook", hosts=1000),

@@ -59,7 +59,11 @@ class Arrivals:
 
 
 class MailSink(asyncio.Protocol):
-    ANSWERS = {b"EHLO": b"250-sink\r\n250 PIPELINING\r\n", b"DATA": b"354 ready\r\n"}  # noqa: RUF012
+    ANSWERS = {  # noqa: RUF012
+        b"EHLO": b"250-sink\r\n250-AUTH PLAIN\r\n250 PIPELINING\r\n",
+        b"AUTH": b"235 welcome\r\n",
+        b"DATA": b"354 ready\r\n",
+    }
 
     def __init__(self, arrivals):
         self.arrivals, self.unread, self.start_of_mail = arrivals, b"", None
@@ -90,9 +94,10 @@ class MailSink(asyncio.Protocol):
 
 
 class WebSink(asyncio.Protocol):
-    """Answers as Twilio would, which also suits a webhook."""
+    """Answers as Twilio, Postmark and Resend would, which also suits a webhook."""
 
-    ANSWER = b'HTTP/1.1 201 Created\r\ncontent-type: application/json\r\ncontent-length: 13\r\n\r\n{"sid":"SM1"}'
+    IDS = b'{"sid":"SM1","MessageID":"1","id":"1"}'
+    ANSWER = b"HTTP/1.1 201 Created\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b" % (len(IDS), IDS)
 
     def __init__(self, arrivals):
         self.arrivals, self.body = arrivals, b""
