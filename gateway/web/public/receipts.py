@@ -1,7 +1,5 @@
 """Providers' callbacks. They carry no key, so each must carry its provider's signature."""
 
-from typing import Any
-
 from fastapi import APIRouter, Request, Response
 
 from channels.contract import Channel
@@ -14,22 +12,21 @@ from gateway.web.wire import body_of
 router = APIRouter(tags=["Public"])
 _MOST_BYTES = 512 * 1024
 _MOST_BYTES_OF_EMAIL = 1024 * 1024  # SendGrid posts a batch once it has reached 768 KB
-
-
-def _described(*errors: int) -> dict[str, Any]:
-    taken = {200: {"description": "Taken, from Mailgun or Postmark, which repeat it after a 204"}}
-    return describe(status=204, errors=(401, 403, 413, 422, 503, *errors), other_replies=taken, keyed=False)
+_ERRORS = (401, 403, 413, 422, 503)
 
 
 @router.get("/receipts/{channel}", include_in_schema=False)
-@router.post("/receipts/{channel}", **_described())
+@router.post("/receipts/{channel}", **describe(status=204, errors=_ERRORS, keyed=False))
 async def take_receipts(request: Request, channel: Channel) -> Response:
-    """Where providers report what became of a message, and pass on STOP and START."""
+    """Where providers report what became of a message, and pass on STOP and START.
+
+    Mailgun and Postmark get a 200 in place of the 204, after which they would repeat the event.
+    """
     return await _take(request, services(request).settings.channels[channel])
 
 
 @router.get("/receipts/{channel}/{provider}", include_in_schema=False)
-@router.post("/receipts/{channel}/{provider}", **_described(404))
+@router.post("/receipts/{channel}/{provider}", **describe(status=204, errors=(*_ERRORS, 404), keyed=False))
 async def take_named_receipts(request: Request, channel: Channel, provider: str) -> Response:
     """The same for a named provider."""
     if not (named := services(request).settings.channels[channel].providers.get(provider)):
