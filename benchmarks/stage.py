@@ -12,11 +12,13 @@ import subprocess
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 
 import aiohttp
 import trustme
 
 from benchmarks.wire import Arrivals, MailSink, WebSink, post_all
+from tests.channels.vendors import VENDORS
 from tests.support.deployment import as_toml
 from tests.support.ports import free_port
 from tests.support.processes import GATEWAY, Process, environment
@@ -45,6 +47,7 @@ class Workload:
     private_redis: bool = False
     settings: dict = field(default_factory=dict)  # more of them
     email: dict = field(default_factory=dict)  # more of its settings
+    vendor: str = ""  # an email adapter in place of smtp
     files: dict = field(default_factory=dict)  # laid over the template; None removes one
     request: dict = field(default_factory=dict)  # more fields
 
@@ -142,6 +145,10 @@ class Stage:
             "sms": twilio | {"base_url": self.origins[0]},
             "webhook": both | {"adapter": "http", "secret": secret, "allow_networks": ["127.0.0.0/8"]},
         }
+        if vendor := VENDORS.get(workload.vendor):
+            sink = SimpleNamespace(port=self.smtp_port, url=self.origins[0])
+            settings["email"] = {"adapter": vendor.name} | vendor.sending(sink) | vendor.verifying | both
+            settings["public_url"] = "https://notify.example.com"
         lines = (f"{name} = {as_toml(value)}\n" for name, value in (settings | workload.settings).items() if value)
         (folder / "gateway.toml").write_text("".join(lines), "utf-8")
 

@@ -13,7 +13,7 @@ def suppressed_for(outbox, reason, provider="email", tenants=()):
     receipt = Receipt(None, provider_id="m1", suppress=reason)
     outbox.run(outbox.store.people.suppress_untraced(provider, tenants, "ses:m1", receipt, ZOE, "zoe@example.com"))
     found = outbox.run(outbox.store.suppressions.find(["*", "shop", "other"], ZOE))
-    return {tenant: entry.address for tenant, entry in found.items()}
+    return {tenant: entries[0][1].address for tenant, entries in found.items()}
 
 
 @pytest.mark.parametrize(
