@@ -20,6 +20,7 @@ class DeliveryError(Exception):
         retry_after: float | None = None,
         suppress: SuppressionReason | None = None,
         overloaded: bool = False,
+        conclusive: bool = False,
     ) -> None:
         super().__init__(words)
         self.kind: Kind = kind
@@ -29,6 +30,8 @@ class DeliveryError(Exception):
         self.retry_after = retry_after
         self.suppress: SuppressionReason | None = suppress
         self.overloaded = overloaded  # it said that we send too much at once, or too fast
+        # It stands however many messages get it, and no other account may be tried: somebody has chosen so.
+        self.conclusive = conclusive or suppress in ("stop", "complaint")
 
 
 class NoRoom(DeliveryError):

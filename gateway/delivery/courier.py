@@ -9,7 +9,7 @@ from redis.exceptions import RedisError
 from channels.contract import Channel, Message
 from channels.errors import DeliveryError, NoRoom, tidy
 from gateway.delivery.budget import OutOfTime, RenderBudget
-from gateway.delivery.decision import Decision, decide, held_as
+from gateway.delivery.decision import Decision, decide, held_as, may_be_the_accounts
 from gateway.delivery.messages import Composer, Content
 from gateway.delivery.redaction import id_without_secrets, without_secrets
 from gateway.kinds import KINDS
@@ -26,6 +26,7 @@ from gateway.telemetry.outcomes import log_outcome
 from gateway.telemetry.tracing import Tracer
 
 log = logging.getLogger(__name__)
+REFUSES_ALL = "The provider is refusing every message, so this one waits for it: "
 
 
 class Courier:
@@ -124,13 +125,16 @@ class Courier:
             attempts.append(
                 StoredAttempt(at, route.name, error.kind, without_secrets(error.words, content.secrets), "")
             )
-            decision = _decide(provider, claim, error, route is not ordered[-1] and not self.stopping)
+            can_fail_over = route is not ordered[-1] and not self.stopping
+            decision = _decide(provider, claim, error, can_fail_over, route.position in claim.blamed)
             if decision.action != "failover":
                 break
-        if errors[0].kind == "misconfigured" and error.provider_fault and error.kind == "transient":
-            # The failover being down too does not make the first account's wrong password cost a retry.
-            decision = _decide(provider, claim, errors[0], False)
+        if errors[0].kind in ("misconfigured", "permanent") and error.provider_fault and error.kind == "transient":
+            # The failover being down too does not make the first account's refusal of us cost a retry.
+            decision = _decide(provider, claim, errors[0], False, ordered[0].position in claim.blamed)
         outcome = _failed(claim, lease, attempts, error, decision)
+        if errors[0].kind == "permanent" and outcome.held == "as a probe":
+            outcome.held = "as a suspect"  # no breaker opens while the first account answers
         # What fails while others succeed says nothing about the destination.
         outcome.verdicts = () if claim.standing == "outlived" and error.provider_fault else verdicts
         outcome.overloaded = errors[0].overloaded
@@ -148,29 +152,38 @@ def _verdict(claim: Claim, error: DeliveryError) -> Verdict:
     if error.provider_fault:
         return "misconfigured" if error.kind == "misconfigured" else "down"
     destination = read_destination(claim.destination)
-    # A mail server refuses some recipients as a matter of course. A place that an operator named has only one.
-    return "erring" if destination.place and not destination.is_callers else "up"
+    if not destination.place:
+        return "refused" if may_be_the_accounts(error) else "up"
+    # A caller's host refuses some paths as a matter of course. A place that an operator named has only one.
+    return "up" if destination.is_callers else "erring"
 
 
-def _decide(provider: Provider, claim: Claim, error: DeliveryError, can_fail_over: bool) -> Decision:
+def _decide(
+    provider: Provider, claim: Claim, error: DeliveryError, can_fail_over: bool, refuses_all: bool = False
+) -> Decision:
     age = time.time() - claim.due / 1000
     delays, chance = provider.retry_delays, random.random()
-    return decide(error, claim.failures, delays, can_fail_over, age, chance, claim.standing, claim.attempts)
+    return decide(
+        error, claim.failures, delays, can_fail_over, age, chance, claim.standing, claim.attempts, refuses_all
+    )
 
 
 def _failed(
     claim: Claim, lease: str, attempts: list[StoredAttempt], error: DeliveryError, decision: Decision
 ) -> Outcome:
+    is_final = decision.action == "fail"
+    held = "" if is_final else held_as(error, claim.standing)
     return Outcome(
         claim.id,
         lease,
-        "failed" if decision.action == "fail" else "retrying",
+        "failed" if is_final else "retrying",
         attempts,
         failures=claim.failures + (decision.action != "hold"),
-        reason=attempts[-1].error,
+        reason=(REFUSES_ALL if held == "as a suspect" else "") + attempts[-1].error,
         delay_ms=round(decision.delay * 1000),
-        suppress=error.suppress or "",
-        held=held_as(error, claim.standing),
+        suppress="" if held == "as a suspect" else error.suppress or "",
+        held=held,
+        is_refused=is_final and may_be_the_accounts(error),
     )
 
 

@@ -22,6 +22,7 @@ NOTIFICATION_BYTES, DELIVERY_BYTES, ATTEMPT_BYTES = 350, 700, 40
 KEY_BYTES, ENTRY_BYTES, SUPPRESSION_BYTES = 180, 150, 200
 # The work after which a script stops: heads and deliveries that it has loaded, or deliveries that it has closed.
 MOST_LOADED, MOST_CLOSED = 600, 200
+BLAME_SHOWS_AFTER_MS = 5000  # in readiness: a bad list looks like a refusing account until other mail goes out
 STORED_PRIORITY = {name: str(position) for position, name in enumerate(PRIORITIES)}
 
 
@@ -83,6 +84,7 @@ class StoredDelivery(Struct, array_like=True, gc=False):
     faulted: int = 0  # when it last failed in a way that looked like its destination's fault
     is_heavy: bool = False  # has more than HEAVY_BYTES attached
     changed: int = 0  # when its status last did; 0 while it has the one that it was accepted with
+    suspected_in: tuple[int, ...] = ()  # for each account: when the Run began in which it was refused, or 0
 
 
 class Person(Struct, array_like=True):
@@ -129,10 +131,28 @@ class AccountHealth(Struct, array_like=True):
     last: int = 0
 
 
+class Suspect(Struct, array_like=True):
+    """A refused delivery, whose fault it may turn out not to be."""
+
+    id: str
+    at: int
+    recipient: str  # a digest, as is the next
+    group: str  # what related recipients share
+
+
+class Run(Struct, array_like=True):
+    """An account's refusals since its last success."""
+
+    since: int = 0  # 0 if there are none
+    blamed: int = 0  # when they were found to be the account's fault
+    suspects: list[Suspect] = []  # until then
+
+
 class DestinationHealth(Struct, array_like=True):
     accounts: list[AccountHealth]
     pause_ends: int = 0  # 0 while its breaker is closed
     paused_at: int = 0  # when this pause began
+    runs: list[Run] = []  # by account
 
 
 class Signature(Struct, array_like=True):

@@ -31,6 +31,8 @@ _PREFIXES: dict[str, type[Struct]] = {
     "STOP": records.Stop,
     "HEALTH": records.DestinationHealth,
     "ACCOUNT": records.AccountHealth,
+    "RUN": records.Run,
+    "SUSPECT": records.Suspect,
     "SIGNATURE": records.Signature,
     "N": accepting.NewNotification,
     "BLOB": accepting.OfferedBlob,

@@ -36,6 +36,13 @@ def test_a_permanent_failure_is_never_tried_again(case):
 
 
 @quick
+@cases("permanent", refuses_all=True)
+def test_a_refusal_that_everything_gets_fails_over_or_holds_unless_it_is_someones_choice(case):
+    assert decide(**case).action == ("failover" if case["can_fail_over"] else "hold")
+    assert decide(**case | {"error": DeliveryError("permanent", "STOP", suppress="stop")}).action == "fail"
+
+
+@quick
 @cases("misconfigured")
 def test_wrong_credentials_never_fail_a_delivery_or_use_a_retry(case):
     decision = decide(**case)

@@ -13,6 +13,12 @@ local function health_of(destination)
   return healths[destination]
 end
 
+-- When the run began for which an account is blamed (see _refusals.lua); nothing if it is not.
+local function blamed_since(health, position)
+  local run = health[HEALTH_RUNS][position]
+  return run and run[RUN_BLAMED] > 0 and run[RUN_SINCE]
+end
+
 -- `verdicts` has an entry for each account: '' if it was not tried.
 local function note_verdicts(destination, verdicts, limits)
   local health = health_of(destination)
@@ -22,9 +28,10 @@ local function note_verdicts(destination, verdicts, limits)
   local accounts = {}
   for position = 1, limits[L_ACCOUNTS] do
     local account, verdict = health[HEALTH_ACCOUNTS][position] or new.AccountHealth({ trouble = '' }), verdicts[position] or ''
-    if verdict == 'up' or verdict == 'erring' then
-      recovered[destination] = true
-      account = new.AccountHealth({ trouble = verdict == 'up' and '' or verdict, last = now })
+    if verdict == 'up' or verdict == 'erring' or verdict == 'refused' then
+      -- That a blamed account answers is no news to what waits for it.
+      if account[ACCOUNT_FAULTS] > 0 or not blamed_since(health, position) then recovered[destination] = true end
+      account = new.AccountHealth({ trouble = verdict == 'erring' and verdict or '', last = now })
     elseif verdict ~= '' then
       local faults = account[ACCOUNT_FAULTS]
       local since = faults > 0 and account[ACCOUNT_SINCE] or now
@@ -61,7 +68,10 @@ local function save_health(destination, limits)
   end
   health[HEALTH_PAUSE_ENDS], health[HEALTH_PAUSED_AT] = pause_ends, now
   if recovered[destination] and call('EXISTS', held_key(destination)) == 1 then call('SADD', P .. 'recovered', destination) end
-  for _, account in ipairs(health[HEALTH_ACCOUNTS]) do is_troubled = is_troubled or account[ACCOUNT_TROUBLE] ~= '' end
+  for position, account in ipairs(health[HEALTH_ACCOUNTS]) do
+    local run = health[HEALTH_RUNS][position]
+    is_troubled = is_troubled or account[ACCOUNT_TROUBLE] ~= '' or (run and run[RUN_SINCE] > 0)
+  end
   if is_troubled then
     call('SET', P .. 'health:' .. destination, pack(health), 'PX', limits[L_GONE_AFTER_MS] + 3600000)
     if not is_callers(destination) then call('ZADD', P .. 'troubled', NOW, destination) end
@@ -93,8 +103,9 @@ local function standing_of(r)
   local destination, faulted = r.d[D_DESTINATION], r.d[D_FAULTED]
   if is_paused(destination) then return 'probe' end
   if faulted == 0 then return '' end
-  for _, account in ipairs(healths[destination] and healths[destination][HEALTH_ACCOUNTS] or {}) do
-    if account[ACCOUNT_FAULTS] > 0 and account[ACCOUNT_SINCE] <= faulted then return '' end
+  for position, account in ipairs(healths[destination] and healths[destination][HEALTH_ACCOUNTS] or {}) do
+    local since = blamed_since(healths[destination], position) or (account[ACCOUNT_FAULTS] > 0 and account[ACCOUNT_SINCE])
+    if since and since <= faulted then return '' end
   end
   return 'outlived'
 end

@@ -60,7 +60,9 @@ end
 for _, destination in ipairs(call('ZRANGE', P .. 'troubled', now - TROUBLE_COUNTS_FOR_MS, '+inf', 'BYSCORE')) do
   local health = load_packed('GET', P .. 'health:' .. destination)
   for position, account in ipairs(health and health[HEALTH_ACCOUNTS] or {}) do
-    if account[ACCOUNT_TROUBLE] ~= '' and account[ACCOUNT_LAST] > now - TROUBLE_COUNTS_FOR_MS then
+    local run = health[HEALTH_RUNS][position]
+    local refuses_all = run and run[RUN_BLAMED] > 0 and run[RUN_BLAMED] <= now - BLAME_SHOWS_AFTER_MS
+    if (refuses_all or account[ACCOUNT_TROUBLE] ~= '') and account[ACCOUNT_LAST] > now - TROUBLE_COUNTS_FOR_MS then
       local misconfigured = account[ACCOUNT_TROUBLE] == 'misconfigured'
       troubles[#troubles + 1] = new.Trouble({ destination = destination, account = position - 1, misconfigured = misconfigured })
     end

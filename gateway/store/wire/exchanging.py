@@ -12,14 +12,16 @@ LEASE_SECONDS = 4
 SILENCE_SECONDS = 15  # how long the claims of a worker last that is not known to have died
 UNSTARTED = "unstarted"  # an outcome's status, for a claim that goes back as it was
 DELIVERY_TIME_BUCKETS_MS = (10, 50, 250, 1000, 5000, 30_000, 300_000, 3_600_000)
-# What an attempt says of its account: it answered; it answered with an error, at a place that an operator named;
-# it would have failed any message; it refuses our credentials or settings. "" if it was not tried.
-Verdict = Literal["up", "erring", "down", "misconfigured", ""]
+# What an attempt says of its account: it answered; it refused the message for good; it answered with an error, at a
+# place that an operator named; it would have failed any message; it refuses our credentials or settings. "" if it was
+# not tried.
+Verdict = Literal["up", "refused", "erring", "down", "misconfigured", ""]
 # How a fault that looks like the destination's is taken. Of a probe, it says nothing about the delivery. For one that
 # failed like this before, and has seen others succeed since, it is the delivery's own.
 Standing = Literal["", "probe", "outlived"]
-# Whether a retry comes early when its destination recovers; and may be sent before that, to find out.
-Held = Literal["", "until recovery", "as a probe"]
+# Whether a retry comes early when its destination recovers; and may be sent before that, to find out. A suspect was
+# refused by an account that refuses everything.
+Held = Literal["", "until recovery", "as a probe", "as a suspect"]
 
 
 class Claim(Struct, array_like=True, gc=False):
@@ -43,6 +45,7 @@ class Claim(Struct, array_like=True, gc=False):
     secrets: list[str]
     # Parameters, secret parameters and envelope, False where absent; empty if an earlier claim brought them.
     content: list[str | Literal[False]]
+    blamed: Sequence[int] = ()  # the accounts that refuse everything, so that a refusal says nothing of this one
 
 
 class Outcome(Struct, array_like=True, gc=False):
@@ -60,6 +63,7 @@ class Outcome(Struct, array_like=True, gc=False):
     move_to: str = ""  # the destination that it belongs to by now
     held: Held = ""
     overloaded: bool = False  # its destination said that it gets too much. Only the worker reads this.
+    is_refused: bool = False  # it failed for a refusal that may yet turn out to be the account's
 
 
 class Closed(Struct, array_like=True, gc=False):
