@@ -1,8 +1,10 @@
 """What the SES and SNS adapters share. botocore finds credentials and signs; our own client sends."""
 
 import asyncio
+import re
 import time
 from collections.abc import Mapping
+from functools import cache
 from importlib.util import find_spec
 from typing import Annotated, Any, Self
 
@@ -37,7 +39,18 @@ class AwsSettings(AdapterSettings):
 
 
 def endpoint(prefix: str, region: str) -> str:
-    return f"https://{prefix}.{region}.amazonaws.com" + (".cn" if region.startswith("cn-") else "")
+    return f"https://{prefix}.{region}.{_dns_suffix(region)}"
+
+
+@cache
+def _dns_suffix(region: str) -> str:
+    """Each of AWS's partitions has its own. A region that botocore cannot place is taken to be in the public one."""
+    from botocore.loaders import create_loader
+
+    for partition in create_loader().load_data("partitions")["partitions"]:
+        if region in partition["regions"] or re.match(partition["regionRegex"], region):
+            return str(partition["outputs"]["dnsSuffix"])
+    return "amazonaws.com"
 
 
 class AwsClient:

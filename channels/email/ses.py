@@ -11,7 +11,7 @@ from channels.addresses import parse_mailbox
 from channels.aws import REGION, AwsClient, AwsSettings, refusal
 from channels.contract import Accepted, Callback, Email, Limits, Receipt
 from channels.email.mime import compose
-from channels.email.refusals import blames_sender, sender_refused
+from channels.email.refusals import blames_account, blames_sender, sender_refused
 from channels.email.ses_events import read_event
 from channels.errors import DeliveryError, Unverified
 from channels.outbound.reply import Reply
@@ -44,13 +44,15 @@ class Ses:
     async def send(self, message: Email) -> Accepted:
         mail = compose(message, self._sender)
         if mail.international:
-            raise DeliveryError("permanent", "SES takes no address that is not ASCII before its @-sign")
+            raise DeliveryError(
+                "permanent", "SES takes no address that is not ASCII before its @-sign", conclusive=True
+            )
         envelope = json.dumps({"Destination": {"ToAddresses": [message.recipient]}, **self._options})
         # Base64 needs no JSON escaping, which would be the slowest step for a large mail.
         body = b'%b,"Content":{"Raw":{"Data":"%b"}}}' % (envelope[:-1].encode(), b64encode(mail.as_bytes()))
         reply = await self._aws.request("POST", "/v2/email/outbound-emails", _JSON, body)
         if not reply.ok:
-            raise self._refusal(reply, mail.sender)
+            raise self._refusal(reply, mail.sender, message.recipient)
         if not (message_id := reply.json().get("MessageId")):
             raise reply.unreadable()
         return Accepted(provider_id=str(message_id), receipt_expected=self._receipt_expected)
@@ -79,7 +81,7 @@ class Ses:
         event = await self._topic.receive(callback.body)
         return read_event(event) if event else []
 
-    def _refusal(self, reply: Reply, sender: str) -> DeliveryError:
+    def _refusal(self, reply: Reply, sender: str, recipient: str = "") -> DeliveryError:
         code, problem = _error_code(reply), reply.json()
         said = str(problem.get("message") or problem.get("Message") or "")
         words = self._aws.words(reply, code, said)
@@ -87,7 +89,9 @@ class Ses:
             return DeliveryError("misconfigured", words)
         if code == "MailFromDomainNotVerifiedException" or blames_sender("", said, sender):
             return sender_refused(words, sender == self._sender.address)
-        return refusal(reply, code, words)
+        error = refusal(reply, code, words)
+        is_accounts = error.kind == "permanent" and blames_account("", said, recipient)
+        return DeliveryError("misconfigured", words) if is_accounts else error
 
 
 def _error_code(reply: Reply) -> str:

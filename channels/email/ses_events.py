@@ -9,6 +9,8 @@ from channels.email.refusals import says_no_mailbox
 from channels.errors import tidy
 
 _LINK = re.compile(r"(https?://[^\s/?#]*)[/?#]\S+", re.IGNORECASE)
+# SES took the mail and did not send it, because of an earlier bounce or complaint.
+_LISTED = ("Suppressed", "OnAccountSuppressionList", "OnTenantSuppressionList")
 
 
 class _Fields(msgspec.Struct, rename="camel", frozen=True):
@@ -34,6 +36,7 @@ class _Bounce(_Fields, frozen=True):
 
 class _Complaint(_Fields, frozen=True):
     complaint_feedback_type: str | None = None
+    complaint_sub_type: str | None = None
     complained_recipients: tuple[_Recipient, ...] = ()
 
 
@@ -63,6 +66,10 @@ def read_event(text: str) -> list[Receipt]:
             return _bounced(event.bounce, event.mail)
         case "Reject":
             return [Receipt("bounced", tidy(f"SES rejected it: {event.reject.reason}"), provider_id=message_id)]
+        case "Complaint" if event.complaint.complaint_sub_type in _LISTED:
+            address = _address(event.complaint.complained_recipients, event.mail)
+            words = f"SES did not send it, after an earlier complaint: {event.complaint.complaint_sub_type}"
+            return [Receipt("bounced", words, None, message_id, "complaint", address)]
         case "Complaint" if event.complaint.complaint_feedback_type not in ("not-spam", "auth-failure"):
             address = _address(event.complaint.complained_recipients, event.mail)
             return [Receipt(None, "the recipient reported it as spam", None, message_id, "complaint", address)]
@@ -84,8 +91,9 @@ def _bounced(bounce: _Bounce, mail: _Mail) -> list[Receipt]:
     if kind == "Transient/General" and not (status or said):
         return []  # an out-of-office reply: the mail did arrive
     # A block on our sender or content is "Permanent/General" too.
-    is_missing = kind in ("Permanent/NoEmail", "Permanent/Suppressed") or (
-        kind == "Permanent/General" and says_no_mailbox(status, said)
+    is_missing = bounce.bounce_type == "Permanent" and (
+        bounce.bounce_sub_type in ("NoEmail", *_LISTED)
+        or (kind == "Permanent/General" and says_no_mailbox(status, said))
     )
     # A spam filter may quote a link from the mail, whose secrets are erased by now and so cannot be sought.
     words = tidy(_LINK.sub(r"\1/***", f"{kind} {said}"))

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from channels.email.refusals import blames_sender, names_sender, says_no_mailbox, sender_refused
+from channels.email.refusals import blames_account, blames_sender, names_sender, says_no_mailbox, sender_refused
 from channels.email.smtp_connection import NegativeReply
 from channels.errors import DeliveryError, tidy
 
@@ -65,20 +65,22 @@ def classify(refusal: NegativeReply, parties: Parties) -> DeliveryError:
     # Relays choose by the domain in MAIL FROM, so even "relay denied" is about the sender there.
     is_at_own_sender = stage == "MAIL" and not (parties.is_default_sender or parties.return_path)
     has_other_cause = code in _LOGIN_CODES | _SERVER_CODES or is_over_size
-    if blames_own_sender(refusal, parties) or (is_at_own_sender and not has_other_cause):
+    is_accounts = blames_account(enhanced, text, parties.recipient)
+    if blames_own_sender(refusal, parties) or (is_at_own_sender and not (has_other_cause or is_accounts)):
         return sender_refused(words, is_default_sender=False)
-    if code in _LOGIN_CODES or _RELAY_WORDS.search(text):
+    if code in _LOGIN_CODES or _RELAY_WORDS.search(text) or (is_accounts and code >= 500):
         return DeliveryError("misconfigured", words)
     if code == 421 or is_over_connection_limit(refusal):
         return DeliveryError("transient", words, provider_fault=True, overloaded=True)
     if code < 500 or enhanced in _TOO_MANY_RECIPIENTS:
-        return DeliveryError("transient", words, provider_fault=code in _SERVER_CODES or stage == "MAIL")
-    if is_over_size:
+        return DeliveryError("transient", words, provider_fault=code in _SERVER_CODES or stage == "MAIL" or is_accounts)
+    # A mail has one recipient, and Yahoo says that there is none only after the message, with the code of a full one.
+    is_missing = stage != "MAIL" and says_no_mailbox(enhanced, text)
+    if is_over_size and not is_missing:
         return DeliveryError("permanent", words)
     senders = filter(None, (parties.sender, parties.return_path))
     if stage == "MAIL" or any(blames_sender(enhanced, text, sender) for sender in senders):
         return sender_refused(words, is_default_sender=True)
-    is_missing = stage == "RCPT" and says_no_mailbox(enhanced, text)
     return DeliveryError("permanent", words, suppress="bounce" if is_missing else None)
 
 

@@ -18,10 +18,12 @@ from channels.sms.keywords import consent
 from channels.sms.settings import Sender
 
 _OPTED_OUT = "21610"
+_COUNTRY_BARRED = "21408"  # the account's guard against fraud, which a failover must not get round
 # Codes whose HTTP status, 400, would wrongly mean that this message is at fault.
 _KINDS: dict[str, Kind] = {
     "20003": "misconfigured",  # credentials
     "20005": "misconfigured",  # account not active
+    "21608": "misconfigured",  # a trial account, or one with no approved profile
     "21609": "misconfigured",  # invalid StatusCallback
     "21701": "misconfigured",  # no such Messaging Service
     "21611": "transient",  # the sender's queue is full
@@ -142,6 +144,8 @@ class Twilio:
             return sender_refused(words, is_default_sender)
         if code in _KINDS:
             return DeliveryError(_KINDS[code], words, provider_fault=True)
+        if code == _COUNTRY_BARRED:
+            return DeliveryError("permanent", words, conclusive=True)
         return reply.provider_error(words)
 
 

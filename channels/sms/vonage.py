@@ -18,11 +18,12 @@ from channels.sms.settings import Sender
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("1", "5", "10"), "transient"),  # throttled, internal error, too many connections
-    **dict.fromkeys(("3", "6", "7", "12", "22", "29", "33"), "permanent"),  # this text, or this number
-    **dict.fromkeys(("2", "4", "8", "9", "11", "14", "23", "32"), "misconfigured"),  # account, credit
+    **dict.fromkeys(("3", "6", "7", "12", "22", "33"), "permanent"),  # this text, or this number
+    **dict.fromkeys(("2", "4", "8", "9", "11", "14", "23", "29", "32"), "misconfigured"),  # account, credit
 }
 _OVERLOADED = ("1", "10")
 _BAD_SENDER = "15"
+_BARRED = "7"  # the number is on a list that a failover must not get round
 _MAX_CALLBACK_LENGTH = 100
 
 
@@ -76,7 +77,9 @@ class Vonage:
         if status == _BAD_SENDER:
             raise sender_refused(words, sender == self._settings.sender)
         kind, is_theirs = _KINDS.get(status, "transient"), _KINDS.get(status) == "transient"
-        raise DeliveryError(kind, words, provider_fault=is_theirs, overloaded=status in _OVERLOADED)
+        raise DeliveryError(
+            kind, words, provider_fault=is_theirs, overloaded=status in _OVERLOADED, conclusive=status == _BARRED
+        )
 
     async def check(self) -> str:
         url = f"{self._settings.base_url}/account/get-balance"

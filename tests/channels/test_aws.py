@@ -12,6 +12,7 @@ from moto.server import ThreadedMotoServer
 from moto.ses.models import ses_backends
 from moto.sns.models import sns_backends
 
+from channels.aws import endpoint
 from channels.contract import Mailbox
 from tests.channels.samples import AWS, PASSWORD, SENDER, failure, mail, parsed, sms, verdict
 from tests.channels.standins import http
@@ -100,7 +101,9 @@ async def test_a_stalled_credential_lookup_blocks_nothing_and_runs_once(ses, mon
     ("code", "words", "sender", "kind"),
     [
         ("MessageRejected", "Email address is not verified. Failed: Shop <shop@example.com>", None, "misconfigured"),
-        ("MessageRejected", "Email address is not verified. Failed: zoe@example.com", None, "permanent"),
+        ("MessageRejected", "Email address is not verified. Failed: zoe@example.com", None, "misconfigured"),
+        ("MessageRejected", "Sending suspended for this account", None, "misconfigured"),
+        ("MessageRejected", "Message contains a virus", None, "permanent"),
         ("MessageRejected", "Email address is not verified. Failed: a@example.org", "a@example.org", "transient"),
         ("SendingPausedException", "Paused", None, "misconfigured"),
     ],
@@ -122,3 +125,10 @@ async def test_the_ses_check_tells_of_the_sandbox_a_pause_and_a_key_that_may_onl
     assert "sandbox" in await ses().check()
     assert "paused" in (await failure(ses().check())).words
     assert "ses:GetAccount" in await ses().check()
+
+
+@pytest.mark.parametrize("region", ["eu-west-1", "cn-north-1", "eusc-de-east-1", "us-iso-east-1", "xx-new-9"])
+@pytest.mark.parametrize(("service", "prefix"), [("sesv2", "email"), ("sns", "sns")])
+def test_the_host_is_the_one_that_botocore_would_call(service, prefix, region):
+    client = botocore.session.Session().create_client(service, region, aws_access_key_id="a", aws_secret_access_key="b")
+    assert endpoint(prefix, region) == client.meta.endpoint_url

@@ -119,6 +119,8 @@ def bounce(kind, **recipient):
         (bounce("Permanent/General", status="5.3.0", diagnosticCode="smtp; 550 user unknown"), [("bounced", "bounce")]),
         (bounce("Permanent/NoEmail"), [("bounced", "bounce")]),
         (bounce("Permanent/General", status="5.7.1", diagnosticCode="smtp; 550 blocked"), [("bounced", None)]),
+        (bounce("Permanent/OnAccountSuppressionList"), [("bounced", "bounce")]),
+        (("Complaint", {"complaintSubType": "OnAccountSuppressionList"}), [("bounced", "complaint")]),
         (bounce("Transient/MailboxFull"), [("bounced", None)]),
         (bounce("Transient/General"), []),
         (("Complaint", {"complaintFeedbackType": "abuse"}), [(None, "complaint")]),

@@ -137,7 +137,7 @@ def as_query(fields):
     ("statuses", "expected"),
     [
         (["4"], ("misconfigured", True, None)),
-        (["29"], ("permanent", False, None)),
+        (["33"], ("permanent", False, None)),
         (["0", "1"], ("uncertain", False, None)),
         (["777"], ("transient", False, None)),
     ],
