@@ -59,7 +59,7 @@ local function claim(lane, id, limits)
     profile = version, category = head[H_CATEGORY], due = d[D_DUE], destination = destination,
     lane = lane, attempts = #d[D_ATTEMPTS], failures = d[D_FAILURES], failover_first = avoids, standing = standing_of(r),
     target = d[D_TARGET], is_heavy = d[D_IS_HEAVY], senders_from = mended_profile(r), secrets = d[D_SECRETS],
-    content = content,
+    content = content, blamed = blamed_accounts(r),
   })
 end
 

@@ -136,7 +136,7 @@ local function move(r, destination, due)
   unhold(r)
   set_listed(r, false)
   tally(r, -1)
-  r.d[D_DESTINATION], r.d[D_FAULTED] = destination, 0
+  r.d[D_DESTINATION], r.d[D_FAULTED], r.d[D_SUSPECTED_IN] = destination, 0, {}
   tally(r, 1)
   set_listed(r, true)
   put_in_lane(r, due)
@@ -145,7 +145,7 @@ end
 
 local function reopen(r)
   set_status(r, 'queued')
-  r.head[H_SETTLED], r.d[D_FAILURES], r.d[D_FAULTED] = 0, 0, 0
+  r.head[H_SETTLED], r.d[D_FAILURES], r.d[D_FAULTED], r.d[D_SUSPECTED_IN] = 0, 0, 0, {}
   put_in_lane(r, now)
   watch_deadline(r.notification, r.head)
   save(r)
