@@ -7,6 +7,8 @@ from collections.abc import Callable
 from channels.contract import WebhookFormat
 
 _SLACK_SECTION, _SLACK_LIMIT = 3000, 40_000
+# Slack refuses blocks of about 13,000 characters in all, their JSON included, though it documents no such limit.
+_SLACK_BLOCKS_LIMIT = 12_000
 _DISCORD_LIMIT = 2000
 _TEAMS_LIMIT_BYTES = 28_000
 # A backslash inside a link would break it, so a URL without Markdown's brackets is matched first and left alone.
@@ -21,11 +23,13 @@ def chat_body(format: WebhookFormat, text: str) -> bytes:
 
 
 def _slack(text: str) -> bytes:
-    _check_size("Slack", len(text), _SLACK_LIMIT, "characters")
+    escaped = _slack_escape(text)
+    _check_size("Slack", len(escaped), _SLACK_LIMIT, "characters once escaped")
     # Only plain_text is free of formatting; the top-level text is what a push notification shows.
     sections = [_slack_escape(part) for part in _slack_sections(text)]
     blocks = [{"type": "section", "text": {"type": "plain_text", "text": each, "emoji": False}} for each in sections]
-    _check_size("Slack", len(blocks), 50, "blocks once escaped")
+    if len(_json(blocks)) > _SLACK_BLOCKS_LIMIT:
+        return _json({"text": escaped, "mrkdwn": False})
     return _json({"text": sections[0], "mrkdwn": False, "blocks": blocks})
 
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import PlainValidator
 
-from channels.contract import Accepted, Limits, Webhook
+from channels.contract import Accepted, Limits, Webhook, WebhookFormat
 from channels.errors import DeliveryError, Kind, tidy
 from channels.outbound import http_client
 from channels.outbound.guard import Network
@@ -22,6 +22,15 @@ NO_SECRET = (
     "or set webhook.allow_unsigned = true"
 )
 _SENT = Accepted()
+# The statuses after which the same request cannot succeed. Of a stranger's receiver, only 410 says so.
+_FINAL: dict[WebhookFormat, tuple[int, ...]] = {
+    "json": (410,),
+    "slack": (400, 404, 410, 413),
+    "discord": (400, 404, 410, 413),
+    "teams": (410, 413),  # a workflow that is switched off answers 400
+}
+_TEAMS_FAILURE = re.compile(r"HTTP error (\d{3})|message delivery failed", re.I)
+_OLD_DISCORD_API = re.compile(r"^(https?://[^/]+/api)(/v[1-7])?(?=/webhooks/)")
 
 
 def _network(value: Any) -> Network:
@@ -66,10 +75,13 @@ class HttpWebhook:
             headers["traceparent"] = message.traceparent
         client = self._trusted if message.trusted else self._guarded
         reply = await client.request("POST", url, headers, body, repeatable=is_json)
-        # Teams' older connectors report throttling inside a 200.
-        if reply.ok and not (message.format == "teams" and b"HTTP error 429" in reply.body):
-            return _SENT
-        raise _refusal(reply, url)
+        if not reply.ok:
+            raise _refusal(reply, url, reply.status, is_final=reply.status in _FINAL[message.format])
+        # Teams' older connectors report a failure inside a 200.
+        if message.format == "teams" and (failures := _TEAMS_FAILURE.findall(reply.text)):
+            status = int(max(failures) or 500)
+            raise _refusal(reply, url, status, is_final=status in (400, *_FINAL["teams"]))
+        return _SENT
 
     async def check(self) -> str:
         signing = "the signing secret is valid" if self._secrets else "there is no default signing secret"
@@ -89,17 +101,20 @@ class HttpWebhook:
 
 
 def _confirmed(url: str) -> str:
-    """Without `wait=true`, Discord answers 204 even for a message that it did not save."""
-    address, _, query = url.partition("?")
+    """Without `wait=true`, Discord answers 204 even for a message that it did not save.
+
+    Without a version it serves an old one, whose `Retry-After` is in milliseconds.
+    """
+    address, _, query = _OLD_DISCORD_API.sub(r"\1/v10", url).partition("?")
     kept = [pair for pair in query.split("&") if pair and not pair.startswith("wait=")]
     return f"{address}?{'&'.join([*kept, 'wait=true'])}"
 
 
-def _refusal(reply: Reply, url: str) -> DeliveryError:
+def _refusal(reply: Reply, url: str, status: int, *, is_final: bool) -> DeliveryError:
     said = "redirects are not followed" if 300 <= reply.status < 400 else reply.text
     words = f"HTTP {reply.status}: {tidy(said, _private_parts(url))}".removesuffix(": ")
-    kind: Kind = "permanent" if reply.status == 410 else "transient"
-    return DeliveryError(kind, words, retry_after=reply.retry_after, overloaded=reply.status == 429 or reply.ok)
+    kind: Kind = "permanent" if is_final else "transient"
+    return DeliveryError(kind, words, retry_after=reply.retry_after, overloaded=status == 429)
 
 
 def _private_parts(url: str) -> list[str]:
