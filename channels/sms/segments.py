@@ -1,4 +1,4 @@
-"""How many SMS segments a text is billed as."""
+"""How long a text is, and how many SMS segments it is billed as."""
 
 import re
 from collections.abc import Iterable
@@ -23,9 +23,14 @@ class Measure:
     forced_by: str | None = None  # the first character that GSM-7 lacks
 
 
+def length(text: str) -> int:
+    """In UTF-16 units, as it is sent and as providers count it: most emoji take two or more."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
 def measure(text: str) -> Measure:
     if foreign := _NOT_GSM.search(text):
-        sizes = [len(each.encode("utf-16-le", "surrogatepass")) // 2 for each in _GRAPHEME.findall(text)]
+        sizes = [length(each) for each in _GRAPHEME.findall(text)]
         return Measure("UCS-2", 1 if sum(sizes) <= 70 else _pack(sizes, 67), foreign[0])
     sizes = [2 if each in _TWO_UNITS else 1 for each in text]
     return Measure("GSM-7", 1 if sum(sizes) <= 160 else _pack(sizes, 153))

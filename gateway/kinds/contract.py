@@ -165,15 +165,18 @@ class Kind(ABC):
         """What its adapters send."""
 
 
-def short_text(template: Source, scope: Scope, part: Part, most: int | None = None) -> str:
+def short_text(
+    template: Source, scope: Scope, part: Part, most: int | None = None, length: Callable[[str], int] = len
+) -> str:
     """A part that is a whole message by itself."""
     if not (body := template.choice(scope.recipient.get("locale")).get(part.name)):
         raise lacks(template, part.files[0])
     text = body.render(scope.variables()).strip()
     if not text:
         raise RenderError.at(body.path, 1, "the message comes out empty")
-    if most and len(text) > most:
-        raise RenderError.at(body.path, 1, f"the message has {len(text):,} characters; the most is {most:,}")
+    if most and (size := length(text)) > most:
+        has = "has" if size == len(text) else "counts as"
+        raise RenderError.at(body.path, 1, f"the message {has} {size:,} characters; the most is {most:,}")
     return text
 
 

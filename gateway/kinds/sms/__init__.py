@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from channels.addresses import parse_phone, phone_country
 from channels.contract import Sms
-from channels.sms.segments import MAX_LENGTH, measure
+from channels.sms.segments import MAX_LENGTH, length, measure
 from gateway.kinds.contract import Address, Kind, Outgoing, Part, Source, View, short_text
 from gateway.model.digests import address_digest
 from gateway.model.problems import checked
@@ -19,7 +19,7 @@ TEXT = Part("sms", "SMS", ("sms.txt",))
 
 
 def render_text(template: Source, scope: Scope) -> str:
-    return short_text(template, scope, TEXT, MAX_LENGTH)
+    return short_text(template, scope, TEXT, MAX_LENGTH, length)
 
 
 def _cost(text: str) -> str:
