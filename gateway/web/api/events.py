@@ -112,7 +112,24 @@ async def publish_events(request: Request) -> Response:
         raise _as_one(refusals, is_batch)
     if unrouted:
         await gateway.store.figures.count("unrouted", unrouted)
+    if _takes_body_for_an_event(request):
+        return Response(status_code=202)
     return reply(Triggered([result.id for result in results if isinstance(result, Acceptance)]), 202)
+
+
+@router.options("/events", include_in_schema=False)
+async def allow_events(request: Request) -> Response:
+    """The handshake of CloudEvents' webhooks, which Azure Event Grid needs. It takes no key, since each event does."""
+    headers = {"Allow": "OPTIONS, POST"}
+    if origin := request.headers.get("webhook-request-origin"):
+        headers |= {"WebHook-Allowed-Origin": origin, "WebHook-Allowed-Rate": "*"}
+    return Response(headers=headers)
+
+
+def _takes_body_for_an_event(request: Request) -> bool:
+    """Knative says so with `Prefer: reply`, and counts any other body as a failed delivery."""
+    preferences = ",".join(request.headers.getlist("prefer")).lower().split(",")
+    return "reply" in (each.partition(";")[0].strip() for each in preferences)
 
 
 def _check_size(notifications: int, triggered_bytes: int) -> None:
