@@ -85,7 +85,7 @@ def backlog_checks(settings: Settings, state: State, channel: Channel, is_used: 
     ):
         what = "is failing: check it"
         if misconfigured:
-            what = "refuses our credentials or settings: correct them, and send the workers SIGHUP"
+            what = "refuses our credentials, settings or account: correct them, and send the workers SIGHUP"
         detail = f"The provider in [{table}] {what}. The retrying deliveries show its own words."
         yield Check(f"{table}.provider", "warn", detail)
 

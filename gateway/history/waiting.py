@@ -6,7 +6,7 @@ from gateway.store.wire.reading import Wait
 # Not the provider's words: they were about another delivery, perhaps another tenant's.
 _PAUSES = {
     "down": "Held, with its retries unspent: the destination has failed every recent attempt.",
-    "misconfigured": "Held, with its retries unspent: the provider refuses our credentials or settings.",
+    "misconfigured": "Held, with its retries unspent: the provider refuses our credentials, settings or account.",
 }
 _TURNS = {
     "tenant": "It waits for its tenant's rate.",

@@ -60,7 +60,7 @@ def test_an_odd_provider_id_is_kept_as_text(live, text, kept):
 
 def test_an_adapter_that_cannot_be_set_up_holds_its_backlog(live):
     id = live.notify(PHONE, headers=auth("other"))
-    assert "credentials or settings" in eventually(lambda: warnings(live).get("sms.providers.own.provider"))
+    assert "credentials, settings" in eventually(lambda: warnings(live).get("sms.providers.own.provider"))
     [delivery] = live.deliveries(id)
     assert delivery["status"] == "retrying" and "KeyError" in delivery["reason"]
 

@@ -1,5 +1,17 @@
 -- Receipts come late, twice and out of order; a status only moves forward.
 local MOST_EARLY_RECEIPTS = 10
+local REPORTS_EACH_PART = { vonage = true }
+
+-- A mail server may accept a mail and refuse it afterwards, and a text's later part may fail. Not so if the failure may be
+-- that of another copy.
+local function may_fail_once_delivered(r)
+  local attempts = r.d[D_ATTEMPTS]
+  for _, attempt in ipairs(attempts) do
+    if attempt[A_KIND] == 'uncertain' then return false end
+  end
+  -- With no attempt yet, both receipts have outrun our record of the send.
+  return r.d[D_CHANNEL] == 'email' or not attempts[1] or REPORTS_EACH_PART[attempts[#attempts][A_ADAPTER]]
+end
 
 local function apply_receipt(r, status, detail, suppression, cause)
   if r.head[H_SECRETS] ~= SECRETS_NONE then detail = cause or '' end -- it may quote them
@@ -7,8 +19,7 @@ local function apply_receipt(r, status, detail, suppression, cause)
   if suppression ~= '' then suppress_recipient(r, suppression, detail) end
   local current = r.d[D_STATUS]
   if status == '' or current == status or current == 'bounced' or current == 'standby' then return end
-  -- A mail server may accept a mail and only then find that the mailbox does not exist.
-  if current == 'delivered' and suppression ~= 'bounce' then return end
+  if current == 'delivered' and suppression ~= 'bounce' and not may_fail_once_delivered(r) then return end
   -- The receipt of an attempt that we gave up on cannot make a dead letter any deader.
   if status == 'bounced' and not (OPEN[current] or current == 'sent' or current == 'delivered') then return end
   close_unsent(r, status, status == 'bounced' and detail or '')
