@@ -44,6 +44,7 @@ class Email:
     attachments: Sequence[Attachment] = ()
     unsubscribe_url: str | None = None
     headers: Sequence[tuple[str, str]] = ()  # more of them: valid names, with any text
+    bounce_token: str | None = None  # names this delivery in an envelope sender, with the gateway's signature
 
 
 @dataclass(slots=True)
