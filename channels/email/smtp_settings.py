@@ -6,6 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
+from channels.addresses import parse_mailbox
+from channels.email.return_path import check_mailbox
 from channels.settings import AdapterSettings, CaFile, MailboxText, Text
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
@@ -39,6 +41,7 @@ class SmtpSettings(AdapterSettings):
     password: SecretStr | None = None
     sender: MailboxText
     return_path: MailboxText | None = None
+    bounce_domain: _DnsName | None = None
     ehlo_name: _EhloName | None = None
     dkim_key_file: Path | None = None
     dkim_selector: _DnsName | None = None
@@ -63,6 +66,8 @@ class SmtpSettings(AdapterSettings):
         self.require_together("dkim_key_file", "dkim_selector")
         if self.dkim_domain:
             self.require_together("dkim_domain", "dkim_key_file")
+        if self.bounce_domain and self.return_path:
+            check_mailbox(parse_mailbox(self.return_path).address, self.bounce_domain)
         # Each side would wait for the other to speak first, until the time-out.
         if self.port == _PORTS["tls"] and self.security == "starttls":
             raise ValueError('port 465 speaks TLS from the start: set security = "tls", or use port 587')
