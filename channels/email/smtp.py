@@ -7,6 +7,7 @@ import socket
 from channels.addresses import parse_mailbox
 from channels.contract import Accepted, Email, Limits
 from channels.email.mime import Mail, compose
+from channels.email.return_path import own_return_path
 from channels.email.smtp_connection import Connection, NegativeReply
 from channels.email.smtp_pool import Pool
 from channels.email.smtp_replies import Parties, blames_own_sender, classify, is_over_connection_limit, is_worn_out
@@ -38,12 +39,14 @@ class Smtp:
         mail = compose(message, self._sender)
         if self._signer:
             self._signer.sign(mail)
-        connection = None
+        connection, return_path = None, self._return_path
+        if message.bounce_token and (domain := self._settings.bounce_domain):
+            return_path = own_return_path(message.bounce_token, domain, return_path)
         try:
             async with asyncio.timeout(self._timeout):
                 while True:
                     connection = self._pool.take_idle() or await self._pool.acquire()
-                    if accepted := await self._send_on(connection, mail, message.recipient):
+                    if accepted := await self._send_on(connection, mail, return_path, message.recipient):
                         return accepted
                     connection = None
         except TimeoutError:
@@ -64,9 +67,11 @@ class Smtp:
         self._pool.close()
         await asyncio.sleep(0)  # transports close on the loop's next turn
 
-    async def _send_on(self, connection: Connection, mail: Mail, recipient: str) -> Accepted | None:
+    async def _send_on(
+        self, connection: Connection, mail: Mail, return_path: str | None, recipient: str
+    ) -> Accepted | None:
         """None if the connection was worn out and took nothing, so that another is worth trying."""
-        sender = self._return_path or mail.sender
+        sender = return_path or mail.sender
         international = mail.international or not sender.isascii()
         if international and "smtputf8" not in connection.extensions:
             self._pool.release(connection)
@@ -74,7 +79,7 @@ class Smtp:
         try:
             verdict = await connection.send(sender, recipient, mail.as_bytes(b".\r\n"), international)
         except NegativeReply as refusal:
-            parties = Parties(mail.sender, mail.sender == self._sender.address, self._return_path, recipient)
+            parties = Parties(mail.sender, mail.sender == self._sender.address, return_path, recipient)
             error = classify(refusal, parties)
             if is_over_connection_limit(refusal):
                 connection.quit()
@@ -95,6 +100,7 @@ class Smtp:
             words = "the connection ended after the mail was written; it may have arrived"
             raise DeliveryError("uncertain", words, provider_fault=True)
         queue_id = _QUEUE_ID.search(verdict)
+        # Even with a bounce_domain no receipt is expected: none tells of success, so a fallback would wait for ever.
         return Accepted(provider_id=queue_id[1].decode() if queue_id else None)
 
 

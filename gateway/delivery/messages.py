@@ -8,8 +8,9 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
-from channels.contract import Attachment, Message
+from channels.contract import Attachment, Email, Message
 from channels.errors import DeliveryError
+from gateway.bounces.tokens import sign
 from gateway.common import jsoncodec
 from gateway.delivery.budget import RenderBudget
 from gateway.kinds.contract import Kind, Outgoing
@@ -83,6 +84,8 @@ class Composer:
         self._settings, self._lanes, self._links = settings, store.lanes, Links(settings, store.people)
         self._templates = _Recent(self._fetch_template, most=2000, seconds=3600)
         self._files = _Recent(store.lanes.blob, most=8, seconds=5)
+        self._keys = _Recent(lambda _: store.people.signing_key(), most=1, seconds=60)
+        self._signs_mail = bool(settings.bounce_domains)
 
     async def _fetch_template(self, version: str) -> Template:
         return Template.from_bundle(await self._lanes.blob(version))
@@ -101,12 +104,16 @@ class Composer:
         template = await self._templates.get(claim.template) if claim.template else REPORT
         files = await self._attachments(envelope) if envelope.files and kind.has_envelope else ()
         outgoing = Outgoing(claim.id, target, claim.secrets, claim.due / 1000, envelope, files, profile, traceparent)
+        key = await self._keys.get("") if self._signs_mail else None
         budget.require()
         began = time.perf_counter()
         try:
-            return kind.message(template, scope, outgoing, self._settings)
+            message = kind.message(template, scope, outgoing, self._settings)
         finally:
             budget.spend(time.perf_counter() - began)
+        if key and isinstance(message, Email):
+            message.bounce_token = sign(key, claim.id)
+        return message
 
     async def _attachments(self, envelope: Envelope) -> list[Attachment]:
         return [Attachment(f.filename, f.content_type, await self._files.get(f.blob)) for f in envelope.files]

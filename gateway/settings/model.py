@@ -20,6 +20,7 @@ from pydantic import (
 from channels.contract import CHANNELS, Channel
 from gateway.common.hints import did_you_mean
 from gateway.model.callers import DEFAULT_TENANT, EVERY_TENANT, Caller
+from gateway.settings.bounces import Bounces
 from gateway.settings.endpoints import Endpoint
 from gateway.settings.errors import ENDPOINTS_UNDER, KeyPath, not_one_of, refuse
 from gateway.settings.only_recipients import ENDPOINT, ListedRecipient
@@ -101,11 +102,17 @@ class Settings(Access):
     log_level: LogLevel = "info"
     channels: dict[Channel, ChannelSettings]
     endpoints: dict[str, Endpoint] = {}
+    bounces: Bounces = Bounces()
     dev: bool = False  # set by `gateway dev` alone
 
     @property
     def all_providers(self) -> list[Provider]:
         return [each for channel in self.channels.values() for each in channel.all_providers]
+
+    @property
+    def bounce_domains(self) -> set[str]:
+        accounts = (account for provider in self.channels["email"].all_providers for account in provider.accounts)
+        return {domain.lower() for each in accounts if (domain := getattr(each.options, "bounce_domain", None))}
 
     def blocked_providers(self, used: Iterable[Channel] = CHANNELS) -> list[Provider]:
         """Those that must deliver and have a null adapter."""
