@@ -7,6 +7,7 @@ from channels.contract import Channel
 from channels.errors import DeliveryError
 from channels.registry import NULL_ADAPTERS, adapter_names
 from gateway.common.hints import did_you_mean
+from gateway.health.bounce_checks import mailbox_login_check
 from gateway.health.checks import Check
 from gateway.model.lanes import DEFAULT_PROVIDER, Destination, read_destination
 from gateway.providers.adapters import Route, Routes
@@ -125,7 +126,8 @@ async def login_checks(settings: Settings) -> list[Check]:
             return Check(f"{route.table}.login", "fail", f"Correct [{route.table}]: {error.words}")
 
     real = [route for each in settings.all_providers for route in routes.of(each) if route.name not in NULL_ADAPTERS]
+    mailboxes = [mailbox_login_check(settings.bounces.imap)] if settings.bounces.imap else []
     try:
-        return await asyncio.gather(*map(log_in, real))
+        return await asyncio.gather(*map(log_in, real), *mailboxes)
     finally:
         await routes.aclose()

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from channels.contract import Channel
 from gateway.health.editions import open_library
@@ -17,6 +19,9 @@ from gateway.settings import LiveSettings, Settings
 from gateway.store import Store
 from gateway.telemetry.tracing import Tracer
 from gateway.web.keys import Keys
+
+if TYPE_CHECKING:
+    from gateway.bounces.desk import Desk
 
 _RECEIPTS_END_WITHIN = 60
 
@@ -35,6 +40,12 @@ class Services:
         self.suppressions = Suppressions(store)
         self._closing: set[asyncio.Task[None]] = set()
         live.follow(self._use)
+
+    @cached_property
+    def bounces(self) -> "Desk":
+        from gateway.bounces.desk import Desk
+
+        return Desk(self.store)
 
     def _use(self, settings: Settings) -> None:
         """A request that is under way finishes with what it began with."""
