@@ -16,7 +16,7 @@ from gateway.model.limits import MAX_REQUEST_BYTES
 from gateway.model.problems import Refused
 from gateway.store.outages import unavailable
 from gateway.web import console, openapi
-from gateway.web.api import deliveries, events, notify, people, templates, tenants
+from gateway.web.api import bounces, deliveries, events, notify, people, templates, tenants
 from gateway.web.keys import CHANGE, WATCH, refuse_other_sites
 from gateway.web.public import probes, receipts, unsubscribe
 from gateway.web.services import Services
@@ -63,7 +63,7 @@ def full_app(gateway: Services) -> FastAPI:
         static_url="/docs/static",
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (notify, events, deliveries, people, tenants, templates, receipts, unsubscribe):
+    for module in (notify, events, deliveries, bounces, people, tenants, templates, receipts, unsubscribe):
         app.include_router(module.router)
     app.router.routes.extend(console.ROUTES)
     app.openapi = lambda: openapi.document(app)  # type: ignore[method-assign]
