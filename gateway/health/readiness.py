@@ -1,10 +1,11 @@
 """Whether this deployment keeps the promise of a 202, and if not, what to change."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from channels.contract import CHANNELS, Channel
 from gateway.health import editions
+from gateway.health.bounce_checks import bounce_checks
 from gateway.health.checks import Check, Readiness, worst
 from gateway.health.provider_checks import (
     adapter_check,
@@ -36,6 +37,7 @@ class Inspector:
         """A worker is judged on its own channels, and needs neither keys nor templates."""
         self._live, self._library, self._worker_of = live, library, worker_of
         self._redis = store and RedisWatch(store)
+        self.more_checks: Callable[[], Iterable[Check]] = tuple  # of what runs only in this process
 
     @property
     def _settings(self) -> Settings:
@@ -59,6 +61,7 @@ class Inspector:
             checks.append(Check("settings", "warn", self._live.trouble))
         if self._worker_of is None:
             checks += [self._templates(catalogue), self._keys(), *self._template_needs(catalogue)]
+            checks += [*bounce_checks(settings), *self.more_checks()]
         state = None
         if self._redis:
             redis_checks, state = await self._redis.look(settings, bool(required))
