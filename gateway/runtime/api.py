@@ -9,6 +9,7 @@ from redis.exceptions import RedisError
 from channels.contract import CHANNELS
 from gateway.common.tasks import in_background
 from gateway.delivery.housekeeping import keep_house
+from gateway.runtime.bounces import BouncePort, open_bounce_port, take_bounces
 from gateway.runtime.process import GRACE_SECONDS, run_until_signalled
 from gateway.settings import LiveSettings
 from gateway.store import Store
@@ -19,10 +20,17 @@ from gateway.web.server import serving
 from gateway.web.services import Services
 
 
-def run_api(live: LiveSettings, listener: socket.socket) -> None:
+def run_api(live: LiveSettings, listener: socket.socket, for_bounces: BouncePort | None = None) -> None:
+    for_bounces = for_bounces or open_bounce_port(live.current.bounces.listen, is_shared=True)
+
     async def main(stop: asyncio.Event, tracer: Tracer | None) -> None:
         gateway = Services(live, Store(live.current), tracer)
-        chores = (gateway.library.watch(), keep_house(live, gateway.store, CHANNELS), _watch_readiness(gateway))
+        chores = (
+            gateway.library.watch(),
+            keep_house(live, gateway.store, CHANNELS),
+            _watch_readiness(gateway),
+            take_bounces(live, gateway, for_bounces),
+        )
         async with in_background(*chores) as tasks, serving(Front(gateway), listener, GRACE_SECONDS - 3) as running:
             logs.event("info", "API started", listen=str(live.current.listen), edition=live.current.edition)
             await asyncio.wait([asyncio.create_task(stop.wait()), running, *tasks], return_when=asyncio.FIRST_COMPLETED)

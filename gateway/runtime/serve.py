@@ -3,13 +3,14 @@
 import gc
 import socket
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
 from pydantic import SecretStr
 
 from channels.contract import CHANNELS
+from gateway.runtime.bounces import BouncePort, open_bounce_port
 from gateway.runtime.child import Child
 from gateway.runtime.disk import is_short_of_disk
 from gateway.runtime.lifeline import Lifeline
@@ -29,6 +30,7 @@ def serve(live: LiveSettings, apis: int, workers: int, on_started: Callable[[], 
     settings, lifeline, supervisor, redis = live.current, Lifeline(), Supervisor(), None
     with ExitStack() as stack:
         listener = stack.enter_context(open_listener(settings.listen))
+        for_bounces = stack.enter_context(closing(open_bounce_port(settings.bounces.listen, is_shared=False)))
         if settings.redis_url is None:
             redis = stack.enter_context(private_redis(settings.data_dir, settings.private_redis_memory, lifeline))
             stack.callback(supervisor.stop, [redis], REDIS_GRACE)
@@ -39,11 +41,13 @@ def serve(live: LiveSettings, apis: int, workers: int, on_started: Callable[[], 
             redis.wait_until_ready()
 
         redis_log = redis.log_path if redis else None
-        api, worker = partial(_api, live, listener, redis_log), partial(_worker, live, listener)
+        api = partial(_api, live, listener, for_bounces, redis_log)
+        worker = partial(_worker, live, listener, for_bounces)
         children = [Child(f"API {n + 1}", api, lifeline) for n in range(apis)]
         children += [Child(f"worker {n + 1}", worker, lifeline) for n in range(workers)]
         stack.callback(supervisor.stop, children, CHILDREN_GRACE)
         stack.callback(listener.close)  # so that new callers are refused at once, and do not wait for nobody
+        stack.callback(for_bounces.close)
         for child in children:
             supervisor.start(child)
         on_started()
@@ -63,19 +67,20 @@ def _import_once() -> None:
     gc.freeze()  # or each child's first collection would copy every shared page
 
 
-def _api(live: LiveSettings, listener: socket.socket, redis_log: Path | None) -> None:
+def _api(live: LiveSettings, listener: socket.socket, for_bounces: BouncePort, redis_log: Path | None) -> None:
     from gateway.runtime.api import run_api
     from gateway.store.outages import private_disk
 
     if redis_log:
         private_disk.is_short = partial(is_short_of_disk, redis_log)
     logs.configure(live.current.log_level)
-    run_api(live, listener)
+    run_api(live, listener, for_bounces)
 
 
-def _worker(live: LiveSettings, listener: socket.socket) -> None:
+def _worker(live: LiveSettings, listener: socket.socket, for_bounces: BouncePort) -> None:
     from gateway.runtime.worker import run_worker
 
     listener.close()  # inherited, and it would keep the port open after the API has stopped
+    for_bounces.close()
     logs.configure(live.current.log_level)
     run_worker(live, CHANNELS, None)
