@@ -1,5 +1,6 @@
 """The ways in which a send can fail. Adapters classify; the gateway decides."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -50,6 +51,7 @@ class Unverified(Exception):
 
 
 _MAX_WORDS = 300
+_LINK = re.compile(r"(https?://[^\s/?#]*)[/?#]\S+", re.IGNORECASE)
 
 
 def tidy(words: str, secrets: Iterable[str] = ()) -> str:
@@ -59,6 +61,11 @@ def tidy(words: str, secrets: Iterable[str] = ()) -> str:
     words = " ".join(words.split())
     line = "".join(each if each.isprintable() else "\ufffd" for each in words[:_MAX_WORDS])
     return line + "…" if len(words) > _MAX_WORDS else line
+
+
+def without_links(words: str) -> str:
+    """A spam filter may quote a link from the mail, whose secrets are erased by now and so cannot be sought."""
+    return _LINK.sub(r"\1/***", words)
 
 
 def timed_out(seconds: float, *, handed_over: bool) -> DeliveryError:

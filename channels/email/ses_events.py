@@ -4,8 +4,7 @@ import msgspec
 
 from channels.contract import Receipt
 from channels.email.refusals import says_no_mailbox
-from channels.email.vendor_events import without_links
-from channels.errors import tidy
+from channels.errors import tidy, without_links
 
 # SES took the mail and did not send it, because of an earlier bounce or complaint.
 _LISTED = ("Suppressed", "OnAccountSuppressionList", "OnTenantSuppressionList")

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from channels.addresses import parse_mailbox
 from channels.contract import Email, Limits, Receipt, SuppressionReason
 from channels.email.refusals import blames_sender, says_no_mailbox
-from channels.errors import Unverified, tidy
+from channels.errors import Unverified, tidy, without_links
 
 TAG = "gateway-delivery"  # Postmark allows a name 20 characters
 CLOCKS_DIFFER_BY = 300
@@ -18,7 +18,6 @@ _TAG_VALUE = re.compile(r"([0-9a-z]{1,40}-[0-9]{1,9})_([0-9a-f]{8})_([0-9a-f]{8}
 _ENHANCED_CODE = re.compile(r"(?<![\d.])[45]\.\d{1,3}\.\d{1,3}(?!\.?\d)")
 # A passing fault; a full mailbox; the mail's size or content; a policy.
 _NOT_THE_ADDRESS = ("4.", "5.2.2", "5.2.3", "5.3.4", "5.6.", "5.7.")
-_LINK = re.compile(r"(https?://[^\s/?#]*)[/?#]\S+", re.IGNORECASE)
 
 
 @dataclass(slots=True, frozen=True)
@@ -47,11 +46,6 @@ def mailbox_is_dead(reply: str, *, vendor_says_so: bool = False) -> bool:
     code = found[0] if (found := _ENHANCED_CODE.search(reply)) else ""
     has_other_cause = code.startswith(_NOT_THE_ADDRESS) or blames_sender(code, reply, "")
     return says_no_mailbox(code, reply) or (vendor_says_so and not has_other_cause)
-
-
-def without_links(words: str) -> str:
-    """A spam filter may quote a link from the mail, whose secrets are erased by now and so cannot be sought."""
-    return _LINK.sub(r"\1/***", words)
 
 
 class Tags:

@@ -1,11 +1,12 @@
 """Whether this deployment keeps the promise of a 202, and if not, what to change."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from channels.contract import CHANNELS, Channel
 from gateway.health import editions
+from gateway.health.bounce_checks import bounce_checks
 from gateway.health.checks import Check, Readiness, worst
 from gateway.health.provider_checks import (
     adapter_check,
@@ -38,6 +39,7 @@ class Inspector:
         """A worker is judged on its own channels, and needs neither keys nor templates."""
         self._live, self._library, self._worker_of = live, library, worker_of
         self._store, self._redis = store, store and RedisWatch(store)
+        self.more_checks: Callable[[], Iterable[Check]] = tuple  # of what runs only in this process
 
     @property
     def _settings(self) -> Settings:
@@ -61,6 +63,7 @@ class Inspector:
             checks.append(Check("settings", "warn", self._live.trouble))
         if self._worker_of is None:
             checks += [self._templates(catalogue), self._keys(), *self._template_needs(catalogue)]
+            checks += [*bounce_checks(settings), *self.more_checks()]
         redis_checks, state = await self._look_at_redis(settings, bool(required))
         checks += redis_checks
         if state:

@@ -11,7 +11,7 @@ from channels.contract import CHANNELS
 from gateway.common.hints import did_you_mean
 from gateway.settings.errors import refuse
 
-TABLES = (*CHANNELS, "keys", "editions", "sentinel")
+TABLES = (*CHANNELS, "keys", "editions", "sentinel", "bounces")
 
 
 class Table(BaseModel):

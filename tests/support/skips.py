@@ -9,6 +9,8 @@ NEEDS = {
     "Chromium": "chromium|browser",
     "PostgreSQL": "postgres",
     "promtool": "promtool",
+    "Postfix and root": "postconf",
+    "Dovecot and root": "dovecot",
     "Linux, root and iproute2": "network namespaces|another process's files",
 }
 
