@@ -15,7 +15,7 @@ from gateway.store.wire.exchanging import Claim, Outcome, Slots
 
 PATIENCE_SECONDS = 0.5  # at least, before sends are set aside
 CROWD = 1024  # with this much in flight, destinations are hanging in numbers
-_MOST_SET_ASIDE = 8  # for a lane; in a crowd, one
+_MOST_SET_ASIDE = 6  # for a lane; in a crowd, one
 _MOST_LOAD = 16_384
 _BYTES_OF_A_CONNECTION = 16_384
 _REMEMBERED, _REMEMBERED_SECONDS = 10_000, 300
@@ -149,9 +149,12 @@ class SendSlots:
     def _end_wait(self, send: Send, has_replied: bool) -> None:
         others = send.destination.aside[send.lane]
         others.remove(send)
+        if has_replied:  # so the rest are only waiting their turn there
+            send.destination.counted |= others
+            others.clear()
         if not others:
             del send.destination.aside[send.lane]
-        if send.lane in self.closed_lanes and (has_replied or len(others) < _MOST_SET_ASIDE):
+        if send.lane in self.closed_lanes and len(others) < _MOST_SET_ASIDE:
             self.closed_lanes.remove(send.lane)
             self.news[send.lane] = False
 

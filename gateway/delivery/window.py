@@ -33,18 +33,22 @@ class Window:
         self._answered = 0.0  # when the newest send that was answered began
         self._cut_at = self.calm_ends = 0.0
         self._times: list[tuple[float, int]] = []  # of this round, each with how many slots were in use
-        self._best = float("inf")
-        self._slow = 0.0  # the time for which it was halved a round ago
+        self._best = 0.0
+        self._slow = (0.0, 0)  # the time for which it was halved a round ago, and the slots that were in use
         self._strikes = 0  # refusals in a row of its only slot
 
     def answered(self, began: float, in_use: int, now: float, most: int) -> None:
         self._strikes, self._answered = 0, max(began, self._answered)
-        self.usual = self.usual or now - began
+        took = now - began
+        self.usual, self._best = (
+            max(self.usual, took),
+            self._best or took,
+        )  # the first queued behind none of ours
         if began <= self._cut_at:
             return
-        if self.filled_at >= began and now >= self.calm_ends and not self._slow:
+        if self.filled_at >= began and now >= self.calm_ends and self._is_quick(took) and not self._slow[1]:
             self.size = min(self.size + self._step, most)
-        self._times.append((now - began, in_use))
+        self._times.append((took, in_use))
         if len(self._times) >= max(self.size / 2, _FEWEST_TO_JUDGE):
             self._judge_round(now)
 
@@ -63,15 +67,18 @@ class Window:
 
     def _judge_round(self, now: float) -> None:
         self.usual, in_use = sorted(self._times)[len(self._times) // 2]
-        slow_before, self._slow = self._slow, 0.0
+        (slow_before, in_use_before), self._slow = self._slow, (0.0, 0)
         self._times.clear()
-        if self.usual <= 2 * self._best + _SLACK_SECONDS:
+        if self._is_quick(self.usual):
             self._best = min(self._best, self.usual)
-        elif slow_before and self.usual > 0.75 * slow_before:
+        elif in_use == 1 or (in_use <= 0.6 * in_use_before and self.usual > 0.75 * slow_before):
             self._best, self._step = self.usual, 1.0  # fewer did not help, so it is not our doing
         else:
-            self._slow, self._step = self.usual, _GENTLY
+            self._slow, self._step = (self.usual, in_use), _GENTLY
             self._cut(min(self.size, in_use) / 2, now)
+
+    def _is_quick(self, seconds: float) -> bool:
+        return seconds <= 2 * self._best + _SLACK_SECONDS
 
     def _cut(self, size: float, now: float) -> None:
         self.size, self._cut_at = max(size, 1), now

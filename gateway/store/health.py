@@ -1,11 +1,12 @@
 """What readiness, metrics and the console read."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from gateway.store.partition import Partition
-from gateway.store.records import HOLDINGS
+from gateway.store.records import HOLDINGS, SUPPRESSION_BYTES, SUPPRESSION_COUNTS
 from gateway.store.wire.reading import State
 
 LARGEST_HOLDERS = 10
@@ -35,9 +36,11 @@ class Figures:
 
     async def counts(self) -> dict[str, int]:
         """With `held|TENANT` for the tenants that hold the most bytes."""
-        largest = await self._redis.zrevrange(self._key(HOLDINGS), 0, LARGEST_HOLDERS - 1, withscores=True)
-        held = {f"held|{tenant.decode()}": int(size) for tenant, size in largest}
-        return _numbers(await self._redis.hgetall(self._key("counts"))) | held
+        held: Counter[str] = Counter()
+        for name, bytes_each in ((HOLDINGS, 1), (SUPPRESSION_COUNTS, SUPPRESSION_BYTES)):
+            for tenant, count in await self._redis.zrevrange(self._key(name), 0, 10 * LARGEST_HOLDERS, withscores=True):
+                held[f"held|{tenant.decode()}"] += int(count) * bytes_each
+        return _numbers(await self._redis.hgetall(self._key("counts"))) | dict(held.most_common(LARGEST_HOLDERS))
 
     async def outcomes_by_hour(self, hours: int = 24) -> dict[int, dict[str, int]]:
         """Keyed by each hour's start in epoch seconds, oldest first."""

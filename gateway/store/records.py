@@ -17,6 +17,7 @@ FORMAT = 2
 UNSUBSCRIBED = "unsubscribed"  # the reason of a Block that a link made
 HEAVY_BYTES = 512 * 1024
 HOLDINGS = "counts:held"  # the key of what each tenant holds that cannot be dropped early
+SUPPRESSION_COUNTS = "counts:suppressions"  # and of how many suppressions each has besides
 # About what Redis needs for each of these, beside its texts.
 NOTIFICATION_BYTES, DELIVERY_BYTES, ATTEMPT_BYTES = 350, 700, 40
 KEY_BYTES, ENTRY_BYTES, SUPPRESSION_BYTES = 180, 150, 200
@@ -153,6 +154,7 @@ class DestinationHealth(Struct, array_like=True):
     pause_ends: int = 0  # 0 while its breaker is closed
     paused_at: int = 0  # when this pause began
     runs: list[Run] = []  # by account
+    tenants: list[str] = []  # at a caller's host: the first few whose calls have failed
 
 
 class Signature(Struct, array_like=True):

@@ -6,6 +6,7 @@ import msgspec
 
 from gateway.store.partition import Partition
 from gateway.store.records import Suppressed
+from gateway.store.room import require_room
 from gateway.store.upgrade import Upgrade
 
 _TENANTS_AT_A_TIME = 1000
@@ -17,7 +18,7 @@ class StoredSuppressions:
 
     async def add(self, tenant: str, digest: str, address: str, category: str, reason: str) -> None:
         given = {"tenant": tenant, "digest": digest, "address": address, "category": category, "reason": reason}
-        await self._partition.change("suppress", given, bool)
+        require_room(await self._partition.change("suppress", given, str), tenant)
 
     async def lift(self, tenant: str, digest: str, category: str, only_reason: str) -> None:
         given = {"tenant": tenant, "digest": digest, "category": category, "reason": only_reason}

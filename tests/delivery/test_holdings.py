@@ -7,7 +7,7 @@ import pytest
 from gateway.store.partition import RedisFull
 from gateway.store.records import STORED_PRIORITY, Person
 from gateway.store.wire.accepting import OVER_SHARE
-from tests.delivery.audit import held_by_the_records, stored_records
+from tests.delivery import audit
 from tests.delivery.outbox import notification, outcome
 from tests.upgrade.stored import format_1, restore
 
@@ -113,9 +113,26 @@ def test_what_format_1_stored_counts_once_it_is_brought_up(outbox):
     stored["keys"]["gw:lane:1:email"][1][f"{stored['ids']['in flight']}-0"] = 1
     restore(outbox.redis, stored["keys"])
     outbox.run(outbox.store.upgrade.catch_up())
-    assert held(outbox) == held_by_the_records(outbox.redis, stored_records(outbox.redis)) != {}
+    assert audit.held(outbox.redis) == audit.held_by_the_records(outbox.redis, audit.stored_records(outbox.redis)) != {}
     for id in stored["ids"].values():
         outbox.cancel(id)
     outbox.finish()
     outbox.sweep(0, 0)
-    assert held(outbox) == held_by_the_records(outbox.redis, stored_records(outbox.redis))
+    assert audit.held(outbox.redis) == audit.held_by_the_records(outbox.redis, audit.stored_records(outbox.redis))
+
+
+@pytest.mark.parametrize("means", ["suppressions", "deletions"])
+def test_blocking_strangers_without_end_hurts_only_that_tenant_and_names_it(outbox, means):
+    def block(digest):
+        if means == "deletions":
+            return outbox.run(outbox.store.people.change("flood", [(digest, Person(1))]))
+        return outbox.run(outbox.store.suppressions.add("flood", digest, "x" * 100, "", "manual"))
+
+    outbox.accept(known := notification(tenant="flood"))
+    block("first")
+    outbox.redis.config_set("maxmemory", int((outbox.redis.info("memory")["used_memory"] + 400_000) / 0.9))
+    with pytest.raises(RedisFull, match='"flood" has used up its share'):
+        for number in range(20_000):
+            block(f"{number:032}")
+    block(known.deliveries[0].people[0])
+    assert outbox.accept(notification(tenant="other")) == [""] and next(iter(held(outbox))) == "flood"

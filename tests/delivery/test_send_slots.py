@@ -60,4 +60,4 @@ def test_one_tenants_hanging_path_holds_up_no_other_on_that_host_and_takes_few_s
     eventually(lambda: deployment.redis.client.zcard("gw:stalled:webhook"))
     post_webhooks(deployment, [f"{web.url}/live"] * 100)
     web.wait("/live", 100)
-    assert len(web.at("/hangs")) == 8
+    assert len(web.at("/hangs")) == 6

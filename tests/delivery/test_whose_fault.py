@@ -1,5 +1,8 @@
 """A held delivery holds no other, and what waited for a destination goes when it is back."""
 
+import msgspec
+
+from gateway.store.records import DestinationHealth
 from tests.api.helpers import LATER
 from tests.api.helpers import outcome as outcome_of
 from tests.delivery.outbox import notification, now, outcome
@@ -97,3 +100,23 @@ def test_a_backlog_for_an_endpoint_that_was_removed_is_not_held_in_silence(deplo
     assert 'gateway_provider_failing{channel="webhook",provider="default"} 1' in metrics
     deployment.client.post(f"/notifications/{id}/cancel")
     assert warnings(deployment) == {}
+
+
+def test_a_shared_hosts_pause_holds_only_the_tenants_that_fail_there_until_many_have(outbox):
+    def fail_there(claimed):
+        down = [outcome(each, "retrying", verdicts=["down"], delay_ms=HOUR, held="until recovery") for each in claimed]
+        outbox.settle(*down, channel="webhook")
+
+    def pause_for_long():
+        health = msgspec.msgpack.decode(outbox.redis.get(key := "gw:health:webhook:shared"), type=DestinationHealth)
+        health.pause_ends = now() + HOUR
+        outbox.redis.set(key, msgspec.msgpack.encode(health))
+
+    outbox.accept(*(notification(["webhook:shared"]) for _ in range(20)))
+    fail_there(outbox.claim(channel="webhook", room=5))
+    for number in range(1, 9):
+        pause_for_long()
+        newcomer = outbox.add(["webhook:shared"], tenant=f"tenant{number}")
+        claimed = outbox.claim(channel="webhook")
+        assert [id for id, _ in claimed] == [newcomer] * (number < 8)
+        fail_there(claimed)

@@ -3,6 +3,7 @@
 import heapq
 import random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -86,3 +87,16 @@ def test_it_rests_for_longer_each_time_that_its_only_slot_is_refused():
         window.refused(1, 100, may_rest=True)
         rests.append(window.rest_ends - 100)
     assert rests == [0, 1, 2, 3, 4, 5, 5, 5]
+
+
+@pytest.mark.parametrize(("workers", "before"), [(1, 1), (4, 0.02)], ids=["slow", "turns slow"])
+def test_a_destination_that_takes_a_second_for_each_is_not_made_to_time_out(workers, before):
+    free_at = [0.0] * workers
+
+    def reply(now, _):
+        start = max(heapq.heappop(free_at), now)
+        heapq.heappush(free_at, done := start + (before if start < 5 else 1))
+        return done - now, True
+
+    _, log = run(reply, 300)
+    assert max(took for _, took, _ in log) < 20

@@ -79,7 +79,9 @@ local function claim_from_lane(lane, wanted, limits, probing)
   return next_due or first_score(lane)
 end
 
+-- `probing` is false, or says which tenants may not, and until when.
 local function claim_from_tenant(tenant, lane, wanted, limits, probing)
+  if probing and holds(probing.but_for, tenant) then return probing.pause_ends end
   local stall_ends = stalled_until(lane)
   if stall_ends > now then return stall_ends end
   local rate = rate_of(tenant)
@@ -124,8 +126,12 @@ end
 local function probe(destination, is_idle, limits)
   local pause_ends, before = healths[destination][HEALTH_PAUSE_ENDS], #claims
   local earliest = next_probe(destination, is_idle)
-  if earliest > now then return earliest end
-  local next_due = claim_by_priority(destination, 1, limits, true)
+  if earliest > now then
+    local but_for = tenants_paused_at(destination)
+    if not but_for then return earliest end
+    return math.min(earliest, claim_by_priority(destination, 1, limits, { but_for = but_for, pause_ends = earliest }))
+  end
+  local next_due = claim_by_priority(destination, 1, limits, { but_for = NONE })
   if #claims > before then
     changed_healths[destination] = limits -- pauses it again
     return now

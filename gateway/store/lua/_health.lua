@@ -3,6 +3,7 @@
 -- out after each pause.
 local FAULTS_TO_OPEN, LONGEST_PAUSE = 5, 8000
 local SHORTEST_PAUSE, PAUSE_FOR_EACH_HELD = 250, 50
+local TENANTS_TO_PAUSE_ALL = 8
 local FAULTS_TO_AVOID, AVOID_FOR = 3, 30000
 
 local healths, changed_healths, recovered = {}, {}, {}
@@ -20,7 +21,7 @@ local function blamed_since(health, position)
 end
 
 -- `verdicts` has an entry for each account: '' if it was not tried.
-local function note_verdicts(destination, verdicts, limits)
+local function note_verdicts(destination, tenant, verdicts, limits)
   local health = health_of(destination)
   if not health and verdicts[1] == 'up' then return end
   health = health or new.DestinationHealth({ accounts = {} })
@@ -40,6 +41,12 @@ local function note_verdicts(destination, verdicts, limits)
     accounts[position] = account
   end
   health[HEALTH_ACCOUNTS] = accounts
+  local failing = health[HEALTH_TENANTS]
+  if accounts[1][ACCOUNT_FAULTS] == 0 then
+    health[HEALTH_TENANTS] = {}
+  elseif is_callers(destination) and #failing < TENANTS_TO_PAUSE_ALL and not holds(failing, tenant) then
+    failing[#failing + 1] = tenant
+  end
 end
 
 -- When the next probe may go, if every account keeps failing; else 0.
@@ -90,13 +97,19 @@ end
 local function is_paused(destination) return healths[destination] and healths[destination][HEALTH_PAUSE_ENDS] > 0 end
 
 -- A few deliveries that each fail for a reason of their own look like an outage. So one that has not failed yet need
--- not wait out the pause, but for a time that grows with how many have. That is not so at a caller's host, which
--- fails only as a whole, nor while the last probe is unanswered.
+-- not wait out the pause, but for a time that grows with how many have. That is not so at a caller's host, of which
+-- thousands may be down, nor while the last probe is unanswered.
 local function next_probe(destination, is_idle)
   local health = healths[destination]
   if is_callers(destination) or not is_idle then return health[HEALTH_PAUSE_ENDS] end
   local doubt_lasts = call('ZCARD', held_key(destination)) * PAUSE_FOR_EACH_HELD
   return math.min(health[HEALTH_PAUSE_ENDS], health[HEALTH_PAUSED_AT] + math.max(doubt_lasts, SHORTEST_PAUSE))
+end
+
+-- Tenants share hosts such as Slack's, each with paths of its own. Returns those whom a pause holds, or nothing if all.
+local function tenants_paused_at(destination)
+  local failing = healths[destination][HEALTH_TENANTS]
+  return failing[1] and #failing < TENANTS_TO_PAUSE_ALL and failing
 end
 
 local function standing_of(r)

@@ -42,7 +42,7 @@ local function settle(outcome)
   local limits = outcome[O_VERDICTS][1] and input.providers[provider_of(d[D_DESTINATION])]
   local suppression = outcome[O_SUPPRESS]
   if limits then
-    note_verdicts(d[D_DESTINATION], outcome[O_VERDICTS], limits)
+    note_verdicts(d[D_DESTINATION], r.head[H_TENANT], outcome[O_VERDICTS], limits)
     local run, is_at_fault = note_answers(r, outcome[O_VERDICTS], not OPEN[status] and status ~= 'failed')
     if run and outcome[O_HELD] == 'as a suspect' then
       delay = math.max(delay, wait_for_turn(r, run))

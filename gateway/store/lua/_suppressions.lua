@@ -28,6 +28,8 @@ local function save_suppression(tenant, digest, entry)
     call('HDEL', key, digest)
     if call('EXISTS', key) == 0 then call('ZREM', P .. 'suppressing', tenant) end
   end
+  local count = call('HLEN', key)
+  if count > 0 then call('ZADD', P .. SUPPRESSION_COUNTS, count, tenant) else call('ZREM', P .. SUPPRESSION_COUNTS, tenant) end
 end
 
 local function suppress(tenant, digest, address, category, block)

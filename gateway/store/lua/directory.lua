@@ -4,14 +4,18 @@
 -- Returns why there was no room, or '' and a result for each.
 local tenant, results = input.tenant, {}
 
--- An import stops where intake does, or it would leave workers no room to drain the backlog. Deletions go on.
-for _, change in ipairs(input.changes) do
-  if change[2][PERSON_RECIPIENT] ~= '' then
-    local refusal = lack_of_room(tenant, #ARGV[1])
-    if refusal then return pack({ refusal, results }) end
-    break
+-- An import stops where intake does, or it would leave workers no room to drain the backlog. Entries can still be deleted.
+local function lack_of_room_for_changes()
+  local refusal
+  for _, change in ipairs(input.changes) do
+    if change[2][PERSON_RECIPIENT] ~= '' then return lack_of_room(tenant, #ARGV[1]) end
+    refusal = refusal or not load_person(tenant, change[1]) and lack_of_room_to_block(tenant, change[1])
   end
+  return refusal
 end
+
+local refusal = lack_of_room_for_changes()
+if refusal then return pack({ refusal, results }) end
 
 local function link(command, digest, person)
   for _, address in ipairs(person[PERSON_ADDRESSES]) do call(command, P .. 'owners:' .. tenant .. ':' .. address, digest) end

@@ -1,6 +1,9 @@
 #!lua flags=allow-oom
--- uses suppressions choices
--- Add a block on an address, for one tenant or for every tenant.
+-- uses totals lanes held lifecycle room suppressions choices
+-- Add a block on an address, for one tenant or for every tenant. Returns why there was no room, or ''.
+local refusal = not load_suppression(input.tenant, input.digest) and lack_of_room_to_block(input.tenant, input.digest)
+if refusal then return pack(refusal) end
+
 local function block_for(tenant, address)
   local block = new.Block({ reason = input.reason, detail = '', at = now })
   -- It takes the place of a choice, which a link could lift. The person's own outlasts it.
@@ -16,4 +19,5 @@ if input.tenant == EVERY_TENANT then
   save_suppression(EVERY_TENANT, input.digest, shared)
   tell_old_workers(block_for)
 end
-return pack(true)
+flush()
+return pack('')
