@@ -1,20 +1,25 @@
 """Addresses as people paste them, turned into the one form that is sent. Each raises ValueError with the cause."""
 
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
 from urllib.parse import unquote
 
 from channels.contract import Mailbox
 
 _MAX_PASTED_LENGTH = 1000
 _MAX_ADDRESS_LENGTH = 254
-_MAX_LOCAL_PART_LENGTH = 64
 _MAX_URL_LENGTH = 4096
 # Spaces, and the invisible marks that come along when text is copied from a page or an address book.
 _PADDING = " \t\r\n\u00a0\u2009\u200b\u200e\u200f\u202a\u202c\u202d\u202f\u2066\u2069\u3000\ufeff"
 # One word with capitals is left to the library, which writes role names such as `Postmaster` in lower case.
 _PLAIN_ADDRESS = re.compile(r"([a-z]++|(?![A-Za-z]++@)[\w+-]++(?:\.[\w+-]++)*)@([a-z0-9.-]+)", re.ASCII)
 _NAMED_ADDRESS = re.compile(r'("(?:[^"\\]|\\.)*"\s*|[^<>]*)<([^<>]*)>', re.DOTALL)
+_QUOTED_ATOMS = re.compile(r'"([\w.+-]+)"', re.ASCII)
+_MISPLACED_DOT = re.compile(r"^\.|\.\.|\.$")
+# Japanese carriers gave out such addresses, which work when they are quoted. Anywhere else it is a slip.
+_HAVE_MISPLACED_DOTS = ("docomo.ne.jp", "ezweb.ne.jp")
 _TOKEN = r"[A-Za-z0-9][A-Za-z0-9!#$&^_.+-]*"
 _CONTENT_TYPE = re.compile(rf'({_TOKEN}/{_TOKEN})((?: *; *{_TOKEN}=(?:{_TOKEN}|"[ !#-\[\]-~]*"))*)[ ;]*')
 
@@ -23,7 +28,7 @@ def parse_mailbox(text: str) -> Mailbox:
     """Read `zoe@example.com`, `Zoë <zoe@example.com>` or `mailto:zoe@example.com`. No DNS is asked."""
     if len(text) <= _MAX_ADDRESS_LENGTH:
         plain = _PLAIN_ADDRESS.fullmatch(text)
-        if plain and plain.end(1) <= _MAX_LOCAL_PART_LENGTH and _is_plain_domain(plain[2]):
+        if plain and _is_plain_domain(plain[2]):
             return Mailbox(text)
     elif len(text) > _MAX_PASTED_LENGTH:
         raise ValueError(f"The email address is too long ({len(text):,} characters).")
@@ -47,10 +52,29 @@ def _display_name(name: str, address: str) -> str:
 
 
 def _validated(address: str) -> str:
-    from email_validator import validate_email
-
-    valid = validate_email(address, check_deliverability=False, strict=True)
+    """One mailbox gets one spelling, whether or not it came with quotes, or with the dot that may end a domain."""
+    local_part, at, domain = address.removesuffix(".").rpartition("@")
+    if quoted := _QUOTED_ATOMS.fullmatch(local_part):
+        local_part = quoted[1]
+    may_be_quoted = quoted or (domain.lower() in _HAVE_MISPLACED_DOTS and _QUOTED_ATOMS.fullmatch(f'"{local_part}"'))
+    needs_quotes = bool(may_be_quoted and _MISPLACED_DOT.search(local_part))
+    valid = _validator()(
+        f'"{local_part}"@{domain}' if needs_quotes else local_part + at + domain,
+        allow_quoted_local=needs_quotes,
+        check_deliverability=False,
+        globally_deliverable=domain.lower() != "localhost",  # any other name without a dot is likely a slip
+        strict=False,  # help desks' reply addresses have over 64 characters before the @-sign
+    )
     return f"{valid.local_part}@{valid.ascii_domain}"
+
+
+@cache
+def _validator() -> Callable[..., Any]:
+    import email_validator
+
+    # A relay inside a network delivers to .local, .test and the like. This list is the library's setting for that.
+    email_validator.SPECIAL_USE_DOMAIN_NAMES[:] = ["invalid"]
+    return email_validator.validate_email
 
 
 @lru_cache(maxsize=16384)
@@ -74,6 +98,8 @@ def parse_phone(text: str) -> str:
         raise ValueError("A phone number for SMS is one number, with no letters and no extension.")
     try:
         number = phonenumbers.parse(written)
+        if number.country_code == 52:
+            number = phonenumbers.parse(todays_number(f"+52{number.national_number}"))
     except phonenumbers.NumberParseException as error:
         if error.error_type == error.INVALID_COUNTRY_CODE:
             raise ValueError("The phone number does not start with a known country code.") from None
@@ -82,6 +108,11 @@ def parse_phone(text: str) -> str:
         fault = "is in no range in use" if phonenumbers.is_possible_number(number) else "has the wrong length"
         raise ValueError(f"The phone number {fault} for country code +{number.country_code}.")
     return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+
+
+def todays_number(number: str) -> str:
+    """Mexico's mobile numbers once had a 1 after the country code. Address books and providers still write it."""
+    return re.sub(r"^\+521(?=\d{10}$)", "+52", number)
 
 
 def phone_country(number: str) -> str:

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from channels.addresses import check_content_type, parse_mailbox, parse_phone, parse_webhook_url
 from channels.contract import Mailbox
+from channels.sms.keywords import consent
 
 quick = settings(derandomize=True, deadline=None, max_examples=300)
 
@@ -21,6 +22,13 @@ quick = settings(derandomize=True, deadline=None, max_examples=300)
         ("MAILTO:zoe%2Bx@example.com?subject=Hi", "zoe+x@example.com", ""),
         ("ann@straße.example.com", "ann@xn--strae-oqa.example.com", ""),
         ("zoë@example.com", "zoë@example.com", ""),
+        *((each, each, "") for each in ("ops@corp.local", "a@shop.test", "root@localhost", "pi@nas.home.arpa")),
+        ("Root <root@LOCALHOST>", "root@localhost", "Root"),
+        ("zoe@example.com.", "zoe@example.com", ""),
+        ('"zoe"@example.com', "zoe@example.com", ""),
+        ("a..b.@Docomo.ne.jp", '"a..b."@docomo.ne.jp', ""),
+        ('Aki <"a..b."@docomo.ne.jp>', '"a..b."@docomo.ne.jp', "Aki"),
+        (f"reply+{'a' * 90}@example.com", f"reply+{'a' * 90}@example.com", ""),
     ],
 )
 def test_a_mailbox_is_read_as_people_paste_it(text, address, name):
@@ -32,7 +40,10 @@ def test_a_mailbox_is_read_as_people_paste_it(text, address, name):
     [
         ("", "@-sign"),
         ("zoe@example", "period"),
-        ("a" * 65 + "@example.com", "too long"),
+        ("a" * 243 + "@example.com", "too long"),
+        ("zoe.@example.com", "period"),
+        ("zoe@example.invalid", "reserved"),
+        ('"zoe> x"@example.com', "Quoting"),
         ("a" * 100_000, "too long"),
         ("ann@example.com, bob@example.com", "separately"),
         ("ann@example.com, Bob <bob@example.com>", "separately"),
@@ -54,9 +65,10 @@ def test_a_bad_mailbox_is_told_why(text, cause):
 @example("a" * 64, ["b" * 63, "b" * 63, "b" * 58, "com"])
 @example("Postmaster", ["example", "com"])
 def test_the_quick_path_agrees_with_the_library(local_part, labels):
+    assert parse_mailbox("A@shop.test.")  # which sets the library up
     for text in (f"{local_part}@{'.'.join(labels)}", f"{local_part}@example.com", f"a@{'.'.join(labels)}"):
         try:
-            valid = validate_email(text, check_deliverability=False, strict=True)
+            valid = validate_email(text.removesuffix("."), check_deliverability=False)
         except ValueError:
             with pytest.raises(ValueError):
                 parse_mailbox(text)
@@ -70,6 +82,11 @@ def test_the_quick_path_agrees_with_the_library(local_part, labels):
 )
 def test_a_phone_number_is_read_as_people_paste_it(text):
     assert parse_phone(text) == "+12025550123"
+
+
+@pytest.mark.parametrize("text", ["+52 1 55 5550 0123", "+5215555500123", "+52 (1) 55 5550 0123", "+52 55 5550 0123"])
+def test_a_mexican_mobile_is_one_number_in_its_old_and_new_forms(text):
+    assert parse_phone(text) == consent("+5215555500123", "STOP")[0].phone == "+525555500123"
 
 
 @pytest.mark.parametrize(
