@@ -1,7 +1,7 @@
 """What an adapter is given, and what it gives back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeVar, get_args, runtime_checkable
 
 Channel = Literal["email", "sms", "webhook"]
@@ -24,6 +24,9 @@ class Attachment:
     filename: str
     content_type: str
     content: bytes
+    content_id: str = ""  # with one it is inline, and the HTML shows it as `cid:` and this
+    # Its base64, kept for the next mail.
+    encoded: bytes | None = field(default=None, init=False, repr=False, compare=False)
 
 
 @dataclass(slots=True)
@@ -44,6 +47,7 @@ class Email:
     attachments: Sequence[Attachment] = ()
     unsubscribe_url: str | None = None
     headers: Sequence[tuple[str, str]] = ()  # more of them: valid names, with any text
+    thread: str = ""  # hex digits, the same for all mails of a conversation
 
 
 @dataclass(slots=True)

@@ -3,6 +3,7 @@
 import re
 from base64 import b64encode
 from email.utils import quote as quote_string
+from hashlib import blake2b
 from urllib.parse import quote
 
 from channels.contract import Mailbox
@@ -13,6 +14,8 @@ _WORD_BYTES = 39  # keeps `Subject: ` and one encoded word within 76 columns
 # Some readers put a space between the encoded words of a name, so a name stays one word while its line allows.
 _NAME_WORD_BYTES = 510
 _MAX_LITERAL_NAME = 340  # even if each character needs a backslash
+# MS-OXOMSG 2.2.1.3: a 1, the time at which a conversation began, and its GUID. Any fixed time keeps it the same.
+_THREAD_INDEX_START = bytes.fromhex("01dc00000000")
 
 
 def one_line(text: str) -> str:
@@ -47,6 +50,13 @@ def filename(name: str) -> str:
 def url(text: str) -> str:
     """Never folded or encoded as words, or it would stop being a URL."""
     return "<" + quote(text, safe="!#$%&'()*+,/:;=?@[]") + ">"
+
+
+def conversation(thread: str, domain: str) -> list[tuple[str, str]]:
+    """Every mail answers the same first one, which was never sent, so none depends on another having arrived."""
+    first = f"<{thread}@{domain}>"
+    index = b64encode(_THREAD_INDEX_START + blake2b(first.encode(), digest_size=16).digest()).decode()
+    return [("In-Reply-To", first), ("References", first), ("Thread-Index", index)]
 
 
 def _phrase(name: str) -> str:

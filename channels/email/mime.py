@@ -1,21 +1,16 @@
-"""A mail's bytes.
+"""A mail's bytes, which SMTP can send as they are.
 
-Every part is base64. So no line is long or starts with a dot, no content can imitate a boundary,
-and SMTP can send the result as it is.
+At its fullest a mail is mixed[alternative[text, related[HTML, images], invitation], attachments].
 """
 
 from dataclasses import dataclass
 from email.utils import formatdate
 from functools import lru_cache
 
-from pybase64 import encodebytes
-
 from channels.contract import Attachment, Email, Mailbox
 from channels.email import headers
-
-_BASE64 = "Content-Transfer-Encoding: base64"
-_TEXT = ("Content-Type: text/plain; charset=utf-8", _BASE64)
-_HTML = ("Content-Type: text/html; charset=utf-8", _BASE64)
+from channels.email.invitations import invitation_in
+from channels.email.transfer import BOUNDARY, as_base64, encode_text
 
 Part = tuple[tuple[str, ...], list[bytes]]  # header fields, and the pieces of the content
 
@@ -34,12 +29,13 @@ class Mail:
 def compose(email: Email, default_sender: Mailbox) -> Mail:
     sender = email.sender or default_sender
     plain = (sender.address + email.recipient + (email.reply_to.address if email.reply_to else "")).isascii()
+    domain = sender.address.rpartition("@")[2]
     fields = [
         f"From: {headers.mailbox(sender)}",
         f"To: {headers.mailbox(email.to, ascii_only=plain)}",
         f"Subject: {headers.unstructured(email.subject)}",
         f"Date: {_date(int(email.date))}",
-        f"Message-ID: <{email.mail_id}@{sender.address.rpartition('@')[2]}>",
+        f"Message-ID: <{email.mail_id}@{domain}>",
         "Auto-Submitted: auto-generated",  # RFC 3834: no out-of-office replies
         "MIME-Version: 1.0",
     ]
@@ -50,34 +46,62 @@ def compose(email: Email, default_sender: Mailbox) -> Mail:
     if email.unsubscribe_url:
         fields.append(f"List-Unsubscribe: {headers.url(email.unsubscribe_url)}")
         fields.append("List-Unsubscribe-Post: List-Unsubscribe=One-Click")
+    if email.thread:
+        fields += [f"{name}: {value}" for name, value in headers.conversation(email.thread, domain)]
     for name, value in email.headers:
         fields.append(f"{name}: {headers.unstructured(value)}")
 
-    content = _leaf(_TEXT, email.text.encode(errors="replace"))
-    if email.html is not None:
-        content = _multipart("alternative", [content, _leaf(_HTML, email.html.encode(errors="replace"))])
-    if email.attachments:
-        content = _multipart("mixed", [content, *map(_attachment, email.attachments)])
+    content = _content(email)
     fields += content[0]
     return Mail(sender.address, fields, content[1], not plain)
 
 
-def _leaf(fields: tuple[str, ...], content: bytes) -> Part:
-    return fields, [encodebytes(content).replace(b"\n", b"\r\n") or b"\r\n"]
+def _content(email: Email) -> Part:
+    is_alone = email.html is None and not email.attachments
+    versions = [_text("text/plain; charset=utf-8", email.text.encode(errors="replace"), ends_mail=is_alone)]
+    images, files, invitation = [], [], None
+    for file in email.attachments:
+        if file.content_id and email.html is not None:
+            images.append(_file(file, file.content_type, "inline", f"Content-ID: <{file.content_id}>"))
+        elif not invitation and (invitation := invitation_in(file)):
+            # As Google Calendar labels its copy: a second text/calendar part could be taken for a second invitation.
+            files.append(_file(file, "application/ics", "attachment"))
+        else:
+            files.append(_file(file, file.content_type, "attachment"))
+    if email.html is not None:
+        page = _text("text/html; charset=utf-8", email.html.encode(errors="replace"))
+        versions.append(_multipart("related", [page, *images], '; type="text/html"'))
+    if invitation:
+        versions.append(_text(*invitation))
+    return _multipart("mixed", [_multipart("alternative", versions), *files])
 
 
-def _attachment(file: Attachment) -> Part:
-    disposition = f"Content-Disposition: attachment;\r\n {headers.filename(file.filename)}"
-    return _leaf((f"Content-Type: {headers.one_line(file.content_type)}", disposition, _BASE64), file.content)
+def _text(content_type: str, text: bytes, *, ends_mail: bool = False) -> Part:
+    encoding, content = encode_text(text, ends_mail=ends_mail)
+    return (f"Content-Type: {content_type}", f"Content-Transfer-Encoding: {encoding}"), [content]
 
 
-def _multipart(subtype: str, parts: list[Part]) -> Part:
-    delimiter = f"--=_{subtype}"
+def _file(file: Attachment, content_type: str, disposition: str, *more: str) -> Part:
+    file.encoded = file.encoded or as_base64(file.content)
+    fields = (
+        f"Content-Type: {headers.one_line(content_type)}",
+        f"Content-Disposition: {disposition};\r\n {headers.filename(file.filename)}",
+        "Content-Transfer-Encoding: base64",
+        *more,
+    )
+    return fields, [file.encoded]
+
+
+def _multipart(subtype: str, parts: list[Part], parameters: str = "") -> Part:
+    """A single part needs nothing around it."""
+    if len(parts) == 1:
+        return parts[0]
+    delimiter = f"--{BOUNDARY}{subtype}"
     pieces = []
     for fields, content in parts:
-        pieces += [_head((delimiter, *fields)), *content]
+        pieces += [_head((delimiter, *fields)), *content, b"\r\n"]  # this break belongs to the next delimiter
     pieces.append(f"{delimiter}--\r\n".encode())
-    return (f'Content-Type: multipart/{subtype}; boundary="=_{subtype}"',), pieces
+    return (f'Content-Type: multipart/{subtype}; boundary="{BOUNDARY}{subtype}"{parameters}',), pieces
 
 
 def _head(lines: list[str] | tuple[str, ...]) -> bytes:

@@ -33,6 +33,13 @@ AWKWARD = [
     "Ж" * 30,
 ]
 texts = st.one_of(st.text(), st.lists(st.sampled_from(AWKWARD) | st.text(max_size=4), max_size=20).map("".join))
+PIECES = [*" \t\n\r.=é\0\x0c", "\r\n", "\n.\n", "=0A", "=\n", "--=_alternative", "--=_mixed--", "." * 80, "From "]
+bodies = st.lists(
+    st.sampled_from(PIECES) | st.sampled_from([1, 70, 72, 73, 74, 75, 76, 997, 998, 999, 9000]).map("x".__mul__),
+    max_size=12,
+).map("".join)
+LOGO = Attachment("logo.png", "image/png", b"\x89PNG\r\n", "logo.png")
+INVITATION = "BEGIN:VCALENDAR\r\nMETHOD:REQUEST\r\nX-WR-CALNAME:Café\r\nEND:VCALENDAR\r\n".encode()
 UNSUBSCRIBE = "https://notify.example.com/unsubscribe/" + "Ab-_" * 30
 
 
@@ -41,8 +48,12 @@ def raw(**changes):
     lines = data.split(b"\r\n")
     assert data.isascii()
     assert not [line for line in lines if len(line) > 998 or line[:1] == b"." or b"\n" in line or b"\r" in line]
-    assert lines[-1] == b""
+    assert lines[-1] == b"" != lines[-2]  # or DKIM would have to leave lines out
     return data
+
+
+def is_same(arrived, sent):
+    return arrived in (sent, re.sub("\r?\n", "\r\n", sent))
 
 
 def on_one_line(text):
@@ -57,8 +68,8 @@ def on_one_line(text):
 def test_any_subject_and_body_parse_back(subject, text, html):
     message = parsed(raw(subject=subject, text=text, html=html))
     assert (message["subject"], message["bcc"], message.defects) == (on_one_line(subject), None, [])
-    assert message.get_body(("plain",)).get_content() == text
-    assert html is None or message.get_body(("html",)).get_content() == html
+    assert is_same(message.get_body(("plain",)).get_content(), text)
+    assert html is None or is_same(message.get_body(("html",)).get_content(), html)
 
 
 @quick
@@ -85,6 +96,59 @@ def test_any_attachment_parses_back(name, content):
     assert "=?" in name or part.get_filename() == on_one_line(name)  # this parser decodes words even here
 
 
+@settings(quick, max_examples=500)
+@given(bodies, st.none() | bodies)
+def test_awkward_lines_arrive_unchanged_in_whichever_encoding(text, html):
+    message = parsed(raw(text=text, html=html))
+    parts = [part for part in message.walk() if not part.is_multipart()]
+    for part, sent in zip(parts, [text] if html is None else [text, html], strict=True):
+        assert is_same(part.get_payload(decode=True).decode(), sent)
+        assert not part.defects
+        if part["content-transfer-encoding"] != "7bit":  # a decoder may drop white space at the end of a line
+            assert not re.search(r"[^\r\n]{77}|[ \t]\r\n", part.get_payload())
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("A line.\n" * 20_000, "7bit"),
+        ("Grüße\n" * 20, "quoted-printable"),
+        ("x" * 6000, "quoted-printable"),
+        ("Ваш заказ\n" * 100, "base64"),
+        ("x" * 100_000, "base64"),
+    ],
+    ids=lambda value: value[:16],
+)
+def test_text_stays_readable_where_that_is_cheap(text, encoding):
+    assert parsed(raw(text=text))["content-transfer-encoding"] == encoding
+
+
+def outline(part):
+    inside = [*map(outline, part.iter_parts())]
+    return {part.get_content_subtype(): inside} if inside else part.get_content_type()
+
+
+def test_images_sit_beside_the_html_and_an_invitation_is_the_last_alternative():
+    file = Attachment("invite.ics", "text/calendar", b"\xef\xbb\xbf" + INVITATION)
+    message = parsed(raw(html="<img src='cid:logo.png'>", attachments=[file, LOGO]))
+    versions = ["text/plain", {"related": ["text/html", "image/png"]}, "text/calendar"]
+    assert outline(message) == {"mixed": [{"alternative": versions}, "application/ics"]}
+    *_, image, calendar, download = message.walk()
+    assert (image["content-id"], image.get_content_disposition()) == ("<logo.png>", "inline")
+    assert dict(calendar["content-type"].params) == {"charset": "utf-8", "method": "REQUEST"}
+    assert calendar.get_payload(decode=True) == INVITATION
+    assert (download.get_filename(), download.get_content()) == ("invite.ics", file.content)
+
+
+def test_a_calendar_without_a_method_and_a_second_invitation_are_only_attached():
+    plain = Attachment("a.ics", "text/calendar", INVITATION.replace(b"METHOD", b"X-METHOD"))
+    assert outline(parsed(raw(attachments=[plain]))) == {"mixed": ["text/plain", "text/calendar"]}
+    two = parsed(raw(attachments=[Attachment("a.ics", "text/calendar", INVITATION)] * 2))
+    assert outline(two) == {
+        "mixed": [{"alternative": ["text/plain", "text/calendar"]}, "application/ics", "text/calendar"]
+    }
+
+
 def test_a_plain_subject_and_a_long_url_stay_literal():
     data = raw(subject="Order A-1001 " * 9 + "!", unsubscribe_url=UNSUBSCRIBE)
     assert b"\r\nSubject: " + b"Order A-1001 " * 9 + b"!\r\n" in data
@@ -107,6 +171,8 @@ def test_a_non_ascii_cc_does_not_stop_other_peoples_copies():
     "changes",
     [
         {"text": "", "subject": ""},
+        *({"text": text} for text in ("plain\n", "no break", "\n", "blank lines\n\n\n", ".\n. \n\t", "é" + "." * 999)),
+        {"text": "a\n\n", "html": "<p>", "thread": "ab", "attachments": [LOGO, Attachment("a.ics", "a/b", INVITATION)]},
         {"subject": "two  spaces\tand a tab", "html": "<p>", "cc": [Mailbox("a@example.com", "Zoë")] * 3},
         {"subject": "Ваш заказ " * 20, "attachments": [Attachment("é.pdf", "application/pdf", b"x" * 9999)]},
     ],
@@ -125,6 +191,7 @@ async def test_an_independent_verifier_accepts_the_dkim_signature(smtp, mail_ser
     await adapter.send(mail(unsubscribe_url=UNSUBSCRIBE, **changes))
     [got] = mail_server.received
     assert verifies(got.raw)
+    assert is_same(parsed(got.raw).get_body(("plain",)).get_content(), changes.get("text", "Hello"))
     assert not verifies(got.raw.replace(b"/unsubscribe/", b"/elsewhere/"))
     assert not verifies(got.raw.replace(b"One-Click", b"Two-Click"))
     assert not verifies(b"Reply-To: other@example.org\r\n" + got.raw)
