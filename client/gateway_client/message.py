@@ -18,6 +18,7 @@ class Attachment:
     filename: str
     content_type: str
     content: bytes = field(repr=False)
+    content_id: str | None = None  # shows it inline, where the HTML has `cid:` and this
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -58,6 +59,7 @@ def request_body(message: NotificationMessage, default_key: str) -> bytes:
     if message.attachments:
         files = [
             {"filename": file.filename, "content_type": file.content_type, "content": b64encode(file.content).decode()}
+            | ({"content_id": file.content_id} if file.content_id else {})
             for file in message.attachments
         ]
         request["attachments"] = plain(files, "/attachments")

@@ -30,6 +30,13 @@ async def test_a_message_becomes_a_mail(gateway, connect):
     assert [part.get_content() for part in mail.message.iter_attachments()] == [b"\0\xff"]
 
 
+async def test_an_attachments_content_id_reaches_the_gateway(gateway, connect):
+    twice = [Attachment("a.png", "image/png", b"", content_id="chart")] * 2
+    message = NotificationMessage("note", {"address": new_address(), "text": "Hello"}, attachments=twice)
+    with pytest.raises(Rejected, match="content_id"):
+        await done(connect(gateway.url).publish(message))
+
+
 async def test_a_retry_after_a_lost_reply_or_a_503_notifies_once(gateway, front, connect):
     front.script("/notify", front.lose_reply, 503)
     address = new_address()

@@ -2,7 +2,6 @@
 
 import argparse
 import base64
-import mimetypes
 import sys
 import time
 import uuid
@@ -51,6 +50,9 @@ def register(commands: Commands) -> None:
     more.add_argument("--bcc", action="append", metavar="EMAIL")
     more.add_argument("--reply-to", metavar="EMAIL")
     more.add_argument("--attach", action="append", type=Path, default=[], metavar="FILE")
+    more.add_argument(
+        "--inline", action="append", type=_inline, default=[], metavar="ID=FILE", help="an image, shown as cid:ID"
+    )
     more.add_argument("--send-at", type=future_time, metavar="WHEN", help="a time, or a delay such as 2h")
     more.add_argument("--expires-in", type=positive, metavar="SECONDS")
     more.add_argument("--priority", choices=PRIORITIES)
@@ -83,8 +85,8 @@ def _request(args: argparse.Namespace) -> dict[str, Any]:
     request["idempotency_key"] = args.idempotency_key or uuid.uuid4().hex
     if to := _given(args, _RECIPIENT_FIELDS):
         request["to"] = to
-    if args.attach:
-        request["attachments"] = [_attachment(path) for path in args.attach]
+    if files := [*map(_attachment, args.attach), *(_attachment(path) | {"content_id": id} for id, path in args.inline)]:
+        request["attachments"] = files
     return request
 
 
@@ -116,13 +118,16 @@ def _json(content: bytes | str, what: str) -> Any:
         raise UserError(f"{what}: {error}") from None
 
 
+def _inline(text: str) -> tuple[str, Path]:
+    content_id, _, path = text.partition("=")
+    if not (content_id and path):
+        raise argparse.ArgumentTypeError("write ID=FILE, as in chart=week.png")
+    return content_id, Path(path)
+
+
 def _attachment(path: Path) -> dict[str, str]:
-    content_type, compression = mimetypes.guess_type(path.name)
-    return {
-        "filename": path.name,
-        "content_type": content_type if content_type and not compression else "application/octet-stream",
-        "content": base64.b64encode(path.read_bytes()).decode(),
-    }
+    """The gateway tells its type."""
+    return {"filename": path.name, "content": base64.b64encode(path.read_bytes()).decode()}
 
 
 def _wait(remote: Remote, id: str, seconds: int) -> Any:

@@ -15,6 +15,7 @@ from gateway.cli.output import plain, print_json, print_table
 from gateway.common.user_error import UserError
 
 if TYPE_CHECKING:
+    from gateway.kinds.contract import RenderedEmail
     from gateway.model.tenants import Tenant
     from gateway.rendering.errors import TemplateProblem
     from gateway.templating import Preview
@@ -201,6 +202,7 @@ def _check(args: argparse.Namespace) -> int:
 
 
 def _preview(args: argparse.Namespace) -> int:
+    from gateway.kinds.email.inline import for_a_browser
     from gateway.model.callers import TENANT_RULE, is_tenant
     from gateway.rendering.errors import Broken
     from gateway.rendering.locales import check_timezone, normalize_locale
@@ -228,7 +230,9 @@ def _preview(args: argparse.Namespace) -> int:
     _show(result, args.channel)
     _report(folder, result.problems, file=sys.stderr)
     if args.html and not result.errors:
-        if not (html := next((each.html for each in result.views.values() if not isinstance(each, str)), None)):
+        if not (
+            html := next((for_a_browser(each) for each in result.views.values() if not isinstance(each, str)), None)
+        ):
             raise UserError(f"{args.code} has no HTML to save")
         # The byte-order mark tells a browser the encoding, as the mail's headers would.
         args.html.write_text(html, encoding="utf-8-sig")
@@ -276,12 +280,18 @@ def _given(args: argparse.Namespace, declared: dict[str, dict[str, Any]]) -> dic
     return given
 
 
+def _as_text(mail: "RenderedEmail") -> str:
+    fields = [("Subject", mail.subject), *([("Thread", mail.thread)] if mail.thread else []), *mail.headers]
+    fields += [("Image", f"{image.content_id} ({len(image.content):,} bytes)") for image in mail.images]
+    return "".join(f"{name}: {' '.join(value.splitlines())}\n" for name, value in fields) + f"\n{mail.text}"
+
+
 def _show(result: "Preview", only: Channel | None) -> None:
     from gateway.kinds import KINDS
 
     for view in (view for kind in KINDS.values() if only in (None, kind.name) for view in kind.views):
         if rendered := result.views.get(view.name):
-            text = rendered if isinstance(rendered, str) else f"Subject: {rendered.subject}\n\n{rendered.text}"
+            text = rendered if isinstance(rendered, str) else _as_text(rendered)
             title = f"{view.name} ({view.measure(text)})" if view.measure else view.name
             harmless = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text.rstrip())
             print(f"--- {title} ---\n{harmless}\n")

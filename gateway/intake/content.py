@@ -10,7 +10,9 @@ import pybase64
 
 from channels.addresses import check_content_type, parse_mailbox
 from channels.contract import Mailbox
+from channels.media_types import label
 from gateway.common import jsoncodec
+from gateway.kinds.email.inline import read_content_id
 from gateway.model.fields import milliseconds
 from gateway.model.limits import MAX_ATTACHMENTS, MAX_PARAMETER_BYTES, MAX_PARAMETER_DEPTH, MAX_RECIPIENTS
 from gateway.model.parcels import StoredFile
@@ -89,14 +91,18 @@ def read_attachments(given: list[AttachmentIn], blobs: dict[str, bytes]) -> list
     """Their bytes go into `blobs`, named by their hash."""
     if len(given) > MAX_ATTACHMENTS:
         raise Refused(413, f"there are {len(given):,}; the most is {MAX_ATTACHMENTS}", "/attachments")
-    files = []
+    files: list[StoredFile] = []
     for position, attachment in enumerate(given):
         pointer = f"/attachments/{position}"
         content_type = checked(check_content_type, attachment.content_type, pointer + "/content_type")
         content = checked(_from_base64, attachment.content, pointer + "/content")
         name = hashlib.sha256(content).hexdigest()
         blobs[name] = content
-        files.append(StoredFile(attachment.filename, content_type, name, len(content)))
+        content_id = checked(read_content_id, attachment.content_id or "", pointer + "/content_id")
+        if content_id and any(file.content_id == content_id for file in files):
+            raise Refused(422, "an earlier attachment has the same one", pointer + "/content_id")
+        content_type = label(content_type, attachment.filename, content)
+        files.append(StoredFile(attachment.filename, content_type, name, len(content), content_id))
     return files
 
 

@@ -17,6 +17,13 @@ from gateway.store.records import HEAVY_BYTES
 _ADDRESS_COST = 20 * CALL  # to check one that is not ASCII
 
 
+def weigh_mails(draft: Draft, attached_bytes: int) -> None:
+    """Heavy mails are claimed only a few at a time."""
+    if attached_bytes + draft.template.images.size > HEAVY_BYTES:
+        for delivery in draft.deliveries:
+            delivery.is_heavy = KINDS[delivery.channel].has_envelope
+
+
 def add_envelope(draft: Draft, recipients: int, blobs: dict[str, bytes]) -> Envelope:
     """Also adds a delivery for each address in cc and bcc."""
     request = draft.request
@@ -28,8 +35,7 @@ def add_envelope(draft: Draft, recipients: int, blobs: dict[str, bytes]) -> Enve
         if not any(KINDS[channel].has_envelope for channel in draft.template.spec.used_channels):
             raise Refused(422, f"the template {draft.template.code} sends no email", "/attachments")
         envelope.files = content.read_attachments(request.attachments, blobs)
-        for number in mails:
-            draft.deliveries[number].is_heavy = sum(file.size for file in envelope.files) > HEAVY_BYTES
+        weigh_mails(draft, sum(file.size for file in envelope.files))
     if not (cc or bcc):
         return envelope
     pointer = "/cc" if cc else "/bcc"

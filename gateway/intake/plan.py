@@ -10,7 +10,7 @@ from channels.contract import Channel
 from gateway.common import jsoncodec
 from gateway.intake import content
 from gateway.intake.draft import Draft
-from gateway.intake.envelope import add_envelope
+from gateway.intake.envelope import add_envelope, weigh_mails
 from gateway.intake.pace import pace_of
 from gateway.kinds import KINDS
 from gateway.kinds.contract import Address, Proof
@@ -97,6 +97,8 @@ class Planner:
 
         fields, blobs = content.parameter_fields(template, parameters), {template.version: template.bundle}
         files: list[str] = []
+        if template.images.size:
+            weigh_mails(draft, 0)
         if request.cc or request.bcc or request.reply_to or request.attachments or submission.traceparent:
             envelope = await pace.run(add_envelope, draft, len(recipients), blobs)
             envelope.traceparent = submission.traceparent
@@ -166,5 +168,6 @@ class Planner:
         if provider.key in self._blocked:
             raise Refused(503, f"{provider.table} has no real adapter, and this edition must deliver it: see /readyz")
         endpoint = template.endpoint if draft.request.to is None else None
-        KINDS[channel].prove(template, scope, Proof(address, self._settings, provider, tenant, pointer, endpoint))
+        proof = Proof(address, self._settings, provider, tenant, pointer, endpoint, draft.request.attachments or ())
+        KINDS[channel].prove(template, scope, proof)
         return destination_key(provider.key, address.place)

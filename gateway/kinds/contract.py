@@ -10,11 +10,12 @@ from msgspec import Struct
 from channels.contract import Attachment, Channel, Mailbox, Message
 from gateway.model.digests import address_digest
 from gateway.model.parcels import Envelope, Target
-from gateway.model.requests import Recipient
+from gateway.model.requests import AttachmentIn, Recipient
 from gateway.model.tenants import Profile
 from gateway.rendering.body import Body, Scope
 from gateway.rendering.errors import RenderError, TemplateProblem
 from gateway.rendering.files import Files
+from gateway.rendering.images import Images
 from gateway.rendering.sandbox import Mode
 
 if TYPE_CHECKING:  # authors render templates without settings, which are slow to import
@@ -40,10 +41,14 @@ class Source(Protocol):
 
     code: str
     files: Files
+    images: Images
+    secret_names: frozenset[str]
     sender: Mailbox | None
     public: Callable[[dict[str, Any]], dict[str, Any]]  # parameters, less the secret ones
 
     def choice(self, locale: str | None) -> Choice: ...
+
+    def mail_settings(self, scope: Scope) -> tuple[str, Sequence[tuple[str, str]]]: ...
 
 
 @dataclass(slots=True)
@@ -51,6 +56,9 @@ class RenderedEmail:
     subject: str
     text: str
     html: str | None
+    thread: str = ""
+    headers: Sequence[tuple[str, str]] = ()
+    images: Sequence[Attachment] = ()  # those of the template that the HTML shows
 
 
 Rendered = RenderedEmail | str
@@ -87,6 +95,7 @@ class Proof(Struct, gc=False):
     tenant: str
     pointer: str  # to the recipient, in the request
     endpoint: str | None  # the one that the template names, if the request left the recipient to it
+    attachments: Sequence[AttachmentIn] = ()
 
 
 class Outgoing(Struct, gc=False):

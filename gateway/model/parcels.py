@@ -15,11 +15,12 @@ class Target(Struct, omit_defaults=True, gc=False):
     person: dict[str, Any] = {}  # what templates see as `recipient`
 
 
-class StoredFile(Struct):
+class StoredFile(Struct, omit_defaults=True):
     filename: str
     content_type: str
     blob: str
     size: int
+    content_id: str = ""
 
 
 class Envelope(Struct, omit_defaults=True):

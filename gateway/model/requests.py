@@ -36,7 +36,8 @@ class Recipient(Strict):
 class AttachmentIn(Strict):
     filename: Name
     content: Annotated[str, Meta(description="base64")]
-    content_type: Name = "application/octet-stream"
+    content_type: Annotated[Name, Meta(description="by default it is told from the file")] = "application/octet-stream"
+    content_id: Annotated[Name, Meta(description="shows it inline, where the HTML has `cid:` and this")] | None = None
 
 
 class NotifyRequest(Strict):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gateway.rendering.files import TENANTS, UNREADABLE, Files
+from gateway.rendering.images import IMAGE_SUFFIXES, image_as_text, is_image
 
 Stamps = dict[str, tuple[int, int, int, int]]
 
@@ -29,7 +30,7 @@ def _walk(folder: str, prefix: str, depth: int) -> Iterator[tuple[str, os.stat_r
                         # A tenant's folder mirrors the whole, so it may be as deep.
                         inner = 0 if prefix == TENANTS else depth + 1
                         yield from _walk(entry.path, f"{prefix}{entry.name}/", inner)
-                elif entry.name.lower().endswith(_SUFFIXES) and entry.is_file():
+                elif entry.name.lower().endswith(_SUFFIXES + IMAGE_SUFFIXES) and entry.is_file():
                     yield prefix + entry.name, entry.stat()
             except FileNotFoundError:
                 continue
@@ -53,8 +54,10 @@ def read_file(folder: Path, path: str) -> str:
             content = file.read(MAX_FILE_BYTES + 1) if os.fstat(file.fileno()).st_size > 65_536 else file.read()
     except OSError as error:
         return f"{UNREADABLE}make this file readable: {error.strerror}"
+    if is_image(path):
+        return image_as_text(content)
     if len(content) > MAX_FILE_BYTES:
-        return f"{UNREADABLE}shorten this file to under 1 MB; link to images rather than pasting them in"
+        return f"{UNREADABLE}shorten this file to under 1 MB; show images by cid: rather than pasting them in"
     return _tidy(content.decode("utf-8", "surrogateescape"))
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from gateway.kinds import FILES
 from gateway.model.callers import is_tenant
 from gateway.rendering.files import TENANTS, UNREADABLE, Files, folder_of
+from gateway.rendering.images import images_named, is_image, places_of
 from gateway.templating.spec import SPEC
 
 _QUOTED_PATH = re.compile(r"""["']([^"'<>{}\n:]+\.[a-z2]+)["']""")
@@ -29,15 +30,17 @@ class Layer:
                 self.own.setdefault(folders[0], []).append(path)
         # A folder that could not be entered shows as a spec that could not be read.
         self.locked = [path for path, text in files.items() if path.endswith(SPEC) and text.startswith(UNREADABLE)]
-        self._names: dict[str, list[str]] = {}
+        self._names: dict[str, tuple[list[str], list[str]]] = {}  # by path: the files that it names, and the images
 
-    def names_in(self, path: str) -> list[str]:
-        """The files that this one may use, whether or not they exist."""
+    def names_in(self, path: str, code: str = "") -> list[str]:
+        """The files that this one may use, whether or not they exist. A layout's images may be in the code's folder."""
         if path not in self._names:
-            leaf = path.rpartition("/")[2]
+            leaf, source = path.rpartition("/")[2], "" if is_image(path) else self.files[path]
             implied = FILES[leaf][0].shared_files(leaf) if leaf in FILES else ()
-            self._names[path] = [*_QUOTED_PATH.findall(self.files[path]), *implied]
-        return self._names[path]
+            quoted = (name for name in _QUOTED_PATH.findall(source) if not is_image(name))
+            self._names[path] = [*quoted, *implied], [found[1] for found in images_named(source)]
+        names, images = self._names[path]
+        return names + [place for name in images for place in places_of(name, code or path.partition("/")[0])]
 
     def locked_for(self, code: str) -> list[str]:
         """What could not be read, and may hold a file of this code."""
@@ -66,14 +69,16 @@ class Layers:
         self._names: dict[str, frozenset[str]] = {}
 
     def files_for(self, code: str, tenant: str = "") -> dict[str, str]:
-        """By real path: the code's own files, and every file that those name in quotes, with its translations."""
+        """By real path: the code's own files, and every file that those name, with its translations."""
         layers = [self.tenants[tenant], self.shared] if tenant in self.tenants else [self.shared]
-        return _gather((path for layer in layers for path in layer.own.get(code, ())), layers)
+        return _gather((path for layer in layers for path in layer.own.get(code, ())), layers, code)
 
     def names_for(self, code: str) -> frozenset[str]:
         """All that the shared template names, and so all that a tenant can replace outside the code's folder."""
         if code not in self._names:
-            self._names[code] = frozenset(name for path in self.files_for(code) for name in self.shared.names_in(path))
+            self._names[code] = frozenset(
+                name for path in self.files_for(code) for name in self.shared.names_in(path, code)
+            )
         return self._names[code]
 
     def is_overridden(self, code: str, tenant: str) -> bool:
@@ -106,7 +111,7 @@ class Layers:
         return ((code, self.files_for(code)) for code in self.shared.own)
 
 
-def _gather(paths: Iterable[str], layers: Sequence[Layer]) -> dict[str, str]:
+def _gather(paths: Iterable[str], layers: Sequence[Layer], code: str = "") -> dict[str, str]:
     """Each file comes from the first layer that has it."""
     needed: dict[str, str] = {}
     waiting = list(paths)
@@ -115,6 +120,6 @@ def _gather(paths: Iterable[str], layers: Sequence[Layer]) -> dict[str, str]:
         owner = next(layer for layer in layers if path in layer.files)
         if owner.prefix + path not in needed:
             needed[owner.prefix + path] = owner.files[path]
-            names = owner.names_in(path)
+            names = owner.names_in(path, code)
             waiting += [each for layer in layers for name in names for each in layer.versions.get(name, ())]
     return dict(sorted(needed.items()))

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from gateway.rendering.errors import TemplateProblem
+from gateway.rendering.files import Files
 from gateway.templating.catalogue import Catalogue, naming_tenants
 from gateway.templating.folder import Stamps, read_file, scan
+from gateway.templating.image_checks import image_problems
 from gateway.templating.layers import Layers
 from gateway.templating.previews import preview, rests_on_a_guess
 from gateway.templating.sampling import pairs_to_try
@@ -55,6 +57,11 @@ class Library:
     @property
     def folder(self) -> Path:
         return self._stand_in if self._stand_in and not self._folder.exists() else self._folder
+
+    @property
+    def files(self) -> Files:
+        """The folder as it was last read, whether or not that is in service."""
+        return self._files
 
     @property
     def rejected(self) -> list[str]:
@@ -232,9 +239,16 @@ def _mentions(spec: str, topic: str) -> bool:
     return f'"{topic}"' in spec or f"'{topic}'" in spec
 
 
+def _images_lost(after: Template, current: Catalogue) -> list[TemplateProblem]:
+    """The problems with images, if it had none before."""
+    found = list(image_problems(after))
+    before = current.build(after.code, after.tenant) if found else None
+    return found if before and not before.problems and not any(image_problems(before)) else []
+
+
 def _regressions(after: Template, current: Catalogue) -> list[TemplateProblem]:
     """An edit that compiles is still broken if the examples, which rendered before it, no longer do."""
-    found = []
+    found = _images_lost(after, current)
     for locale in after.bodies:
         errors = preview(after, recipient={"locale": locale}).errors
         before = current.build(after.code, after.tenant) if errors else None

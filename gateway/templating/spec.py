@@ -17,12 +17,14 @@ from gateway.rendering.body import RECIPIENT_FIELDS
 from gateway.rendering.errors import Broken, TemplateProblem
 from gateway.rendering.files import check_encoding
 from gateway.rendering.locales import normalize_locale
+from gateway.templating.header_names import fault_of
 from gateway.templating.parameters import Parameters, compile_schema, subschemas
 
 SPEC = "notification.toml"
 
 _TO_FIELDS = {*RECIPIENT_FIELDS, *(kind.address_field for kind in KINDS.values())}
 _MAX_EXPIRY = 366 * 86_400
+_MAX_HEADERS = 20
 _RESERVED = ("recipient", "unsubscribe_url", "self", "true", "false", "none")
 _KEYWORDS = """$anchor $comment $defs $id $ref $schema additionalProperties allOf anyOf const contains contentEncoding
     contentMediaType default dependentRequired dependentSchemas deprecated description else enum examples
@@ -47,6 +49,8 @@ _KEYS: dict[str, tuple[Any, str]] = {
     "category": (str, '"offers", in letters, digits, dots, dashes and underscores'),
     "topics": (list[str], '["shop.order.shipped.v1"]'),
     "locale": (str, '"en"'),
+    "thread": (str, '"{{ task }}", a text that is the same for all mails of a conversation'),
+    "headers": (dict[str, Any], "a [headers] section"),
     "parameters": (dict[str, Any], "a [parameters] section"),
     "to": (dict[str, Any], "a [to] section"),
 }
@@ -66,6 +70,8 @@ class Spec:
     locale: str  # of the untranslated files; empty if not stated
     parameters: Parameters
     to: dict[str, Any]
+    thread: str
+    headers: dict[str, str]
 
     @property
     def used_channels(self) -> tuple[Channel, ...]:
@@ -153,6 +159,8 @@ class _Reader:
             locale=self.locale(),
             parameters=parameters,
             to=to,
+            thread=table.get("thread", ""),
+            headers=self.headers(),
         )
 
     def channels(self, key: str) -> tuple[Channel, ...]:
@@ -206,6 +214,19 @@ class _Reader:
                 where = ".".join(map(str, [name, *getattr(error, "instance_path", ())]))
                 advice = _SCHEMA_ADVICE.get(where.rpartition(".")[2]) or _first_line(error)
                 self.fail(f"correct {where}: {advice}", "parameters", name)
+
+    def headers(self) -> dict[str, str]:
+        headers: dict[str, Any] = self.table.get("headers", {})
+        if len(headers) > _MAX_HEADERS:
+            self.fail(f"keep at most {_MAX_HEADERS} headers", "headers")
+        for name, value in headers.items():
+            if name in _KEYS:
+                self.fail(f"move {name} above [headers]", "headers", name)
+            if fault := fault_of(name):
+                self.fail(f'rename or remove "{name}": {fault}', "headers", name)
+            if not isinstance(value, str):
+                self.fail(f'write {name} as one text in quotes, such as "{{{{ order }}}}"', "headers", name)
+        return headers
 
     def to(self) -> dict[str, Any]:
         to: dict[str, Any] = self.table.get("to", {})

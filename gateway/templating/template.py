@@ -1,7 +1,8 @@
 """One notification code at one version."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,8 +14,13 @@ from gateway.model.tenants import NO_PROFILE
 from gateway.rendering.body import Body, Scope, Surroundings
 from gateway.rendering.errors import Broken, RenderError, TemplateProblem
 from gateway.rendering.files import Files, folder_of
+from gateway.rendering.images import MAX_TEMPLATE_IMAGE_BYTES, Images, is_image
 from gateway.rendering.locales import fallbacks, normalize_locale
 from gateway.templating.spec import SPEC, line_of, read_spec
+
+Keys = tuple[str, ...]  # the way to a value in notification.toml
+
+_MAX_HEADER = 2_000
 
 
 class Template:
@@ -40,7 +46,9 @@ class Template:
         self.bodies = self._find_bodies()  # by locale ("" for the folder itself), then by file name
         self.locales = tuple(sorted(self.bodies.keys() - {""}))
         self._choices = {locale: self._choose(locale) for locale in self.bodies}
-        self._to = dict(self._to_bodies())
+        self._to = self._spec_bodies("to", self.spec.to)
+        self._for_mail = self._spec_bodies("thread", self.spec.thread) | self._spec_bodies("headers", self.spec.headers)
+        self.images = Images(files, code, self.prefix)
         webhook = self.spec.to.get("webhook")
         named = webhook.get("endpoint", "").strip() if isinstance(webhook, dict) else ""
         self.endpoint: str | None = named if named and "{" not in named else None
@@ -49,7 +57,9 @@ class Template:
     @classmethod
     def from_bundle(cls, bundle: bytes) -> Self:
         content = jsoncodec.decode(bundle)
-        return cls(content["code"], content["files"], content.get("tenant", ""))
+        # Many versions and variants hold the same logo.
+        files = {path: sys.intern(text) if is_image(path) else text for path, text in content["files"].items()}
+        return cls(content["code"], files, content.get("tenant", ""))
 
     @cached_property
     def bundle(self) -> bytes:
@@ -71,7 +81,16 @@ class Template:
                 body.reach()
             except Broken as error:
                 found.update(self.place(body, each) for each in error.problems)
-        return tuple(sorted(found))
+        if self.images.size > MAX_TEMPLATE_IMAGE_BYTES:
+            advice = f"shrink its images to {MAX_TEMPLATE_IMAGE_BYTES >> 20} MiB in all, or link to them"
+            found.add(TemplateProblem(self.spec_path, 1, advice))
+        return tuple(sorted(found or set(self._secrets_in_headers())))
+
+    def _secrets_in_headers(self) -> Iterator[TemplateProblem]:
+        for body in self._for_mail.values():
+            for name in self.secret_names.intersection(name for file in body.reach() for name in file.uses.names):
+                message = f'take "{name}" out: it is a secret, and mail servers keep headers in their logs'
+                yield self.place(body, TemplateProblem(self.spec_path, 1, message))
 
     def summary(self) -> dict[str, Any]:
         """Its entry in the list of templates."""
@@ -92,12 +111,13 @@ class Template:
         for bodies in self.bodies.values():
             yield from bodies.values()
         yield from self._to.values()
+        yield from self._for_mail.values()
 
     def place(self, body: Body, problem: TemplateProblem) -> TemplateProblem:
-        """A field of [to] compiles on its own, so its line has to be looked up."""
-        for keys, each in self._to.items():
+        """A value in the spec compiles on its own, so its line has to be looked up."""
+        for keys, each in (self._to | self._for_mail).items():
             if each is body and problem.path == self.spec_path:
-                return replace(problem, line=line_of(self.files[self.spec_path], "to", *keys))
+                return replace(problem, line=line_of(self.files[self.spec_path], *keys))
         return problem
 
     def is_override(self, path: str) -> bool:
@@ -147,10 +167,12 @@ class Template:
                     chosen[part.name] = body
         return chosen
 
-    def _to_bodies(self) -> Iterator[tuple[tuple[str, ...], Body]]:
-        for key, value in self.spec.to.items():
-            for inner, source in value.items() if isinstance(value, dict) else [("", value)]:
-                yield (key, inner) if inner else (key,), Body(self.spec_path, source, "plain", "", self._around)
+    def _spec_bodies(self, key: str, value: Any, above: Keys = ()) -> dict[Keys, Body]:
+        """One for each text in a value of the spec."""
+        keys = (*above, key)
+        if isinstance(value, dict):
+            return {way: body for item in value.items() for way, body in self._spec_bodies(*item, keys).items()}
+        return {keys: Body(self.spec_path, value, "plain", "", self._around)} if value or above else {}
 
     def _require_bodies(self) -> None:
         for channel in self.spec.used_channels:
@@ -182,15 +204,34 @@ class Template:
             return None
         variables = Scope(parameters, {}, None, 0, tenant or NO_PROFILE.for_templates("")).variables()
         recipient: dict[str, Any] = {}
-        for (key, *inner), body in self._to.items():
-            try:
-                value = body.render(variables).strip()
-            except RenderError as error:
-                problem = self.place(body, error.problem or TemplateProblem(self.spec_path, 1, error.cause))
-                raise RenderError(str(problem), error.pointer, problem, error.missing) from None
-            if value:
+        for (_, key, *inner), body in self._to.items():
+            if value := self._render_value(body, variables):
                 recipient[key] = {inner[0]: value} if inner else value
         return recipient
+
+    def mail_settings(self, scope: Scope) -> tuple[str, Sequence[tuple[str, str]]]:
+        """`thread` and [headers] rendered, with no secret in reach. A header that comes out empty is left out."""
+        if not self._for_mail:
+            return "", ()
+        variables = {name: value for name, value in scope.variables().items() if name not in self.secret_names}
+        thread, headers = "", []
+        for keys, body in self._for_mail.items():
+            value = self._render_value(body, variables)
+            if keys == ("thread",):
+                thread = value
+            elif len(value) > _MAX_HEADER:
+                message = f"{keys[1]} has {len(value):,} characters; the most is {_MAX_HEADER:,}"
+                raise RenderError.at(self.spec_path, line_of(self.files[self.spec_path], *keys), message)
+            elif value:
+                headers.append((keys[1], value))
+        return thread, headers
+
+    def _render_value(self, body: Body, variables: dict[str, Any]) -> str:
+        try:
+            return body.render(variables).strip()
+        except RenderError as error:
+            problem = self.place(body, error.problem or TemplateProblem(self.spec_path, 1, error.cause))
+            raise RenderError(str(problem), error.pointer, problem, error.missing) from None
 
 
 def _replaced_by(file: str) -> list[str]:

@@ -9,8 +9,9 @@ from channels.addresses import parse_mailbox
 from channels.contract import Email, Mailbox
 from gateway.kinds.contract import Address, Choice, Kind, Outgoing, Proof, Rendered, RenderedEmail, Source, View
 from gateway.kinds.email.authoring import new_mail, review_mail
+from gateway.kinds.email.inline import files_to_send, require_images
 from gateway.kinds.email.mail import BASE_LAYOUT, MARKDOWN, MARKUP, SUBJECT, TEXT, draft_mail, in_layout, render_mail
-from gateway.model.digests import address_digest
+from gateway.model.digests import address_digest, digest
 from gateway.model.problems import checked
 from gateway.model.requests import Recipient
 from gateway.rendering.body import Body, Scope
@@ -60,7 +61,12 @@ class EmailKind(Kind):
         return review_mail(choice, mail if isinstance(mail, RenderedEmail) else None, has_category)
 
     def prove(self, template: Source, scope: Scope, proof: Proof) -> None:
-        draft_mail(template, scope)
+        # A request with no content_id is not refused for a missing image: its mail may do without.
+        if proof.attachments and any(file.content_id for file in proof.attachments):
+            require_images(render_mail(template, scope), proof.attachments, bool(template.secret_names))
+        else:
+            draft_mail(template, scope)
+            template.mail_settings(scope)
 
     def message(self, template: Source, scope: Scope, outgoing: Outgoing, settings: "Settings") -> Email:
         mail, target, envelope, profile = (
@@ -81,8 +87,10 @@ class EmailKind(Kind):
             _tenants_mailbox(profile.email_sender) if profile.email_sender else template.sender,
             envelope.cc,
             envelope.reply_to or (_tenants_mailbox(profile.reply_to) if profile.reply_to else None),
-            outgoing.attachments,
+            files_to_send(mail, outgoing.attachments),
             scope.unsubscribe_url,
+            mail.headers,
+            thread=mail.thread and digest(f"{scope.tenant['id']} thread {mail.thread}"),
         )
 
 

@@ -2,7 +2,9 @@
 
 import re
 
+from channels.contract import Attachment
 from gateway.kinds.contract import Part, RenderedEmail, Source, lacks
+from gateway.kinds.email.inline import content_ids
 from gateway.kinds.email.markup import Page, lay_out
 from gateway.rendering.body import Scope
 from gateway.rendering.errors import Refusal, RenderError
@@ -29,7 +31,7 @@ def in_layout(markdown: str, files: Files) -> str:
 
 
 def draft_mail(template: Source, scope: Scope) -> tuple[str, str | None, tuple[Page, list[str]] | None]:
-    """All of `render_mail` that can fail."""
+    """All of `render_mail` that can fail, but for `mail_settings`."""
     choice, variables = template.choice(scope.recipient.get("locale")), scope.variables()
     heading, plain, markup = choice.get(SUBJECT.name), choice.get(TEXT.name), choice.get(MARKUP.name)
     if not heading or not (plain or markup):
@@ -51,7 +53,15 @@ def render_mail(template: Source, scope: Scope) -> RenderedEmail:
     subject, text, laid_out = draft_mail(template, scope)
     if not subject.isprintable():
         subject = _LINE_BREAKS.sub(" ", subject).strip()
+    thread, headers = template.mail_settings(scope)
     if not laid_out:
-        return RenderedEmail(subject, text or "", None)
+        return RenderedEmail(subject, text or "", None, thread, headers)
     page, values = laid_out
-    return RenderedEmail(subject, page.text(values) if text is None else text, page.html(values))
+    html = page.html(values)
+    images = _images(template, scope, html) if template.images.size else ()
+    return RenderedEmail(subject, page.text(values) if text is None else text, html, thread, headers, images)
+
+
+def _images(template: Source, scope: Scope, html: str) -> list[Attachment]:
+    locale = template.choice(scope.recipient.get("locale"))[MARKUP.name].locale
+    return [image for name in content_ids(html) if (image := template.images.get(name, locale))]

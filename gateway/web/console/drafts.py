@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from gateway.kinds import VIEWS
 from gateway.model.problems import DECODING_ERRORS, Refused
 from gateway.rendering.errors import Broken, TemplateProblem
 from gateway.rendering.files import TENANTS, Files
+from gateway.rendering.images import is_image
 from gateway.templating import Template, preview, with_edits
 from gateway.templating.catalogue import load_one, split_by_code
 from gateway.templating.previews import sample_parameters
@@ -34,6 +36,12 @@ class Draft(Struct, forbid_unknown_fields=True):
         self.files = with_edits({}, self.files)
         if not all(map(_PATH.fullmatch, [*self.files, *self.edited])):
             raise ValueError("a file's path must be inside the template folder, such as order.shipped/sms.txt")
+        if any(map(is_image, [*self.files, *self.edited])):
+            raise ValueError("an image cannot be changed here; put it into the template folder")
+
+    def add_images(self, folder: Files, code: str) -> None:
+        """They never pass through the browser, so nothing there can change them."""
+        self.files |= {path: text for path, text in folder.items() if is_image(path) and _is_in_reach(path, code)}
 
     def template(self, code: str) -> Template:
         try:
@@ -55,13 +63,17 @@ class Draft(Struct, forbid_unknown_fields=True):
                 raise Refused(422, f'the example for "{name}" is not a number or valid JSON') from None
         return given
 
-    def zipped(self, code: str) -> bytes:
+    def zipped(self, code: str, folder: Path) -> bytes:
         """The template's own files, and the shared ones that were changed."""
         archive = io.BytesIO()
         with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
             for path, text in sorted(self.files.items()):
-                if path.startswith(f"{code}/") or path in self.edited:
-                    zipped.writestr(path, text)
+                if not path.startswith(f"{code}/") and path not in self.edited:
+                    continue
+                try:
+                    zipped.writestr(path, (folder / path).read_bytes() if is_image(path) else text)
+                except OSError as error:
+                    raise Refused(409, f"{path} cannot be read ({error.strerror}).") from None
         return archive.getvalue()
 
 
@@ -81,10 +93,14 @@ class Rendering(Struct):
 
 
 def files_to_edit(folder: Files, code: str) -> dict[str, str]:
-    """Its own files, those that it names, and all the shared ones, which it may come to name. No tenant's."""
+    """Its own texts, those that it names, and all the shared ones, which it may come to name. No tenant's."""
     named = next((files for each, files in split_by_code(folder) if each == code), {})
-    wanted = (path for path in folder if path in named or path.startswith((f"{code}/", "_")))
-    return {path: folder[path] for path in wanted if _PATH.fullmatch(path) and not path.startswith(TENANTS)}
+    wanted = (path for path in folder if path in named or _is_in_reach(path, code))
+    return {path: folder[path] for path in wanted if _PATH.fullmatch(path) and not is_image(path)}
+
+
+def _is_in_reach(path: str, code: str) -> bool:
+    return path.startswith((f"{code}/", "_")) and not path.startswith(TENANTS)
 
 
 def render(draft: Draft, code: str, problems: list[TemplateProblem]) -> Rendering:

@@ -44,7 +44,9 @@ async def _aside(work: Callable[[], T]) -> T:
 
 async def _draft(visit: Visit) -> tuple[str, Draft]:
     body = await body_of(visit.request, _MAX_DRAFT_BYTES)
-    return visit.request.path_params["code"], parse(jsoncodec.decoder(Draft), body)
+    code, draft = visit.request.path_params["code"], parse(jsoncodec.decoder(Draft), body)
+    await _aside(lambda: draft.add_images(visit.gateway.library.files, code))
+    return code, draft
 
 
 async def catalogue(visit: Visit, error: str = "") -> Response:
@@ -124,8 +126,8 @@ async def translate(visit: Visit) -> Response:
 
 
 async def download(visit: Visit) -> Response:
-    code, draft = await _draft(visit)
-    return Response(await _aside(lambda: draft.zipped(code)), media_type="application/zip")
+    (code, draft), folder = await _draft(visit), visit.gateway.library.folder
+    return Response(await _aside(lambda: draft.zipped(code, folder)), media_type="application/zip")
 
 
 async def save(visit: Visit) -> Response:

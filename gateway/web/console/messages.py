@@ -12,6 +12,7 @@ from starlette.responses import HTMLResponse, Response
 from gateway.delivery.messages import REPORT, Content
 from gateway.kinds import KINDS
 from gateway.kinds.contract import Rendered, View
+from gateway.kinds.email.inline import for_a_browser
 from gateway.model.ids import id_time
 from gateway.model.parcels import Envelope, decode_target
 from gateway.rendering.body import Scope
@@ -48,7 +49,7 @@ class Message:
 
 def display(view: View, rendered: Rendered) -> Display:
     if not isinstance(rendered, str):
-        return Display(view.shape, rendered.text, rendered.subject, rendered.html)
+        return Display(view.shape, rendered.text, rendered.subject, for_a_browser(rendered))
     remark = f"{counted(len(rendered), 'character')} · {view.measure(rendered)}" if view.measure else ""
     return Display(view.shape, msgspec.json.format(rendered) if view.shape == "json" else rendered, remark=remark)
 

@@ -65,7 +65,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _place(folder: Path, path: str, before: Files, text: str | None) -> Path:
-    # Any other kind of file may be there already, unseen: an image, say.
+    # Any other kind of file may be there already, unseen: a font, say.
     if path not in before and not path.endswith(_NEW_FILES):
         raise Refused(422, f"{path} cannot be added here: its name must end in one of {', '.join(_NEW_FILES)}.")
     target = (folder / path).resolve()
@@ -73,7 +73,7 @@ def _place(folder: Path, path: str, before: Files, text: str | None) -> Path:
     if target != folder.resolve() / path:
         raise Refused(409, f"{path} is a link to another place, so it is not saved from here. Download it instead.")
     if text and len(text.encode()) > MAX_FILE_BYTES:
-        raise Refused(413, f"Shorten {path} to under 1 MB; link to images rather than pasting them in.")
+        raise Refused(413, f"Shorten {path} to under 1 MB; show images by cid: rather than pasting them in.")
     return target
 
 
