@@ -109,7 +109,9 @@ class Composer:
             budget.spend(time.perf_counter() - began)
 
     async def _attachments(self, envelope: Envelope) -> list[Attachment]:
-        return [Attachment(f.filename, f.content_type, await self._files.get(f.blob)) for f in envelope.files]
+        return [
+            Attachment(f.filename, f.content_type, await self._files.get(f.blob), f.content_id) for f in envelope.files
+        ]
 
     async def _link(self, kind: Kind, claim: Claim, target: Target) -> str | None:
         if not self._links.base:
