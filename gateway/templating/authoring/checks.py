@@ -9,11 +9,13 @@ from gateway.kinds import FILES, KINDS, VIEWS
 from gateway.rendering.body import RECIPIENT_FIELDS, Body
 from gateway.rendering.errors import Severity, TemplateProblem
 from gateway.rendering.files import Files, folder_of
+from gateway.rendering.images import is_image
 from gateway.rendering.tenant import TENANT, TENANT_FIELDS
 from gateway.templating.authoring.compatibility import secrets_lost
 from gateway.templating.authoring.overrides import override_problems, untranslated_bodies
 from gateway.templating.authoring.translations import translation_problems, untranslated
 from gateway.templating.catalogue import Catalogue, load, naming_tenants
+from gateway.templating.image_checks import image_problems
 from gateway.templating.previews import EXAMPLE_RECIPIENT, Preview, preview, rests_on_a_guess, sample_parameters
 from gateway.templating.sampling import pairs_to_try
 from gateway.templating.spec import SPEC, line_of
@@ -74,7 +76,7 @@ def _check_one(job: Job) -> Checked:
     if template.problems:
         return list(template.problems), {}
     costs: dict[str, str] = {}
-    names = list(_names(template))
+    names = [*_names(template), *image_problems(template)]
     told = {(problem.path, problem.line) for problem in names if problem.severity == "error"}
     trials = [problem for problem in _trials(template, costs) if (problem.path, problem.line) not in told]
     of_overrides = [*untranslated_bodies(template), *_never_read(template)] if template.tenant else []
@@ -100,6 +102,8 @@ def _strays(catalogue: Catalogue) -> Iterator[TemplateProblem]:
     """Shared files that nothing reads: usually a misspelt name."""
     used = {path for template in catalogue.templates.values() for path in template.files}
     for path in catalogue.layers.shared.files.keys() - used - catalogue.layers.shared_with_tenants.keys():
+        if is_image(path):  # such as a screenshot for a README
+            continue
         *folders, name = path.split("/")
         known = [SPEC, *FILES]
         if not folders and name in known:
