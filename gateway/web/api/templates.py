@@ -48,8 +48,14 @@ class PreviewRequest(Strict):
     to: Recipient | None = None
 
 
+class Mail(Struct):
+    subject: str
+    text: str
+    html: str | None
+
+
 Rendering = defstruct(
-    "Rendering", [(name, (RenderedEmail if view.shape == "mail" else str) | None) for name, view in VIEWS.items()]
+    "Rendering", [(name, (Mail if view.shape == "mail" else str) | None) for name, view in VIEWS.items()]
 )
 
 
@@ -80,4 +86,5 @@ async def preview_template(request: Request, code: str) -> Response:
     result = await pace_of(caller.name).run(preview, template, parameters, fields, tenant.for_templates)
     if result.errors:
         raise Refused(422, result.errors[0].cause, result.errors[0].pointer)
-    return reply(Rendering(*map(result.views.get, VIEWS)))
+    views = map(result.views.get, VIEWS)
+    return reply(Rendering(*(Mail(v.subject, v.text, v.html) if isinstance(v, RenderedEmail) else v for v in views)))
