@@ -149,7 +149,8 @@ def test_it_is_built_without_an_event_loop_and_refuses_a_misspelt_key(name):
 
 async def test_the_text_arrives_unchanged_and_once(rig):
     accepted = await rig.send()
-    assert (accepted.status, accepted.receipt_expected, rig.texts()) == ("sent", False, [TEXT])
+    texts = [text.replace("\r\n", "\n") for text in rig.texts()]  # as mail writes a line break
+    assert (accepted.status, accepted.receipt_expected, texts) == ("sent", False, [TEXT])
     assert accepted.provider_id == {"smtp": "4F2A", "http": None}.get(rig.name, "id-1")
 
 

@@ -121,7 +121,7 @@ def test_the_version_changes_only_with_the_files_that_are_used():
 def test_files_saved_on_another_system_read_the_same(tmp_path, line_end):
     files = read_folder(SAMPLES)
     write(tmp_path, {path: "\ufeff" + normalize("NFD", text).replace("\n", line_end) for path, text in files.items()})
-    write(tmp_path, {"login.code/._sms.txt": b"\0", "login.code/sms.txt~": "x", "login.code/logo.png": b"\x89"})
+    write(tmp_path, {"login.code/._sms.txt": b"\0", "login.code/sms.txt~": "x", "login.code/logo.psd": b"\x89"})
     assert read_folder(tmp_path) == files
 
 
