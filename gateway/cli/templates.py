@@ -116,10 +116,11 @@ def _answer(given: str | None, question: str, default: str = "") -> str:
 
 
 def _template(existing: dict[str, str], code: str, args: argparse.Namespace) -> dict[str, str]:
+    from gateway.rendering.images import is_image
     from gateway.templating import preview_files
     from gateway.templating.authoring.scaffold import new_template
 
-    for other in {path.partition("/")[0] for path in existing}:
+    for other in {path.partition("/")[0] for path in existing if not is_image(path)}:
         if other.casefold() == code.casefold():
             raise UserError(f"{other} exists already; to translate it, add --locale")
     description = _answer(args.description, "When is it sent")

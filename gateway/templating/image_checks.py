@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from gateway.kinds import FILES
 from gateway.rendering.errors import TemplateProblem
 from gateway.rendering.files import UNREADABLE
 from gateway.rendering.images import CONTENT_ID, CONTENT_ID_RULE, images_named, is_image
@@ -13,7 +14,8 @@ _COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
 
 def image_problems(template: Template) -> Iterator[TemplateProblem]:
     """Read from the source, so that every branch is checked. The template must compile."""
-    for body in (body for bodies in template.bodies.values() for body in bodies.values()):
+    named = (each for bodies in template.bodies.values() for each in bodies.items())
+    for body in (body for name, body in named if FILES[name][1].mode == "markup"):
         for file in body.reach():
             if "cid:" not in (source := template.files[file.path]):
                 continue

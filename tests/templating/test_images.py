@@ -1,5 +1,6 @@
 import pytest
 
+from gateway.kinds.email.inline import for_a_browser
 from gateway.kinds.email.mail import render_mail
 from gateway.templating import Library, Template, read_folder
 from gateway.templating.authoring.checks import check
@@ -86,6 +87,11 @@ def test_a_template_cannot_hold_too_much_to_store(files):
     images = {f"{number}.png": png() + bytes(500_000) for number in range(9)}
     [error] = check(files({"email.html": "".join(f'<img src="cid:{name}">' for name in images)} | images)).errors
     assert "4 MiB in all" in error.message
+
+
+def test_a_preview_of_an_image_in_a_loop_stays_small(files):
+    found = files({"email.html": f"{{% for _ in range(500) %}}{IMG}{{% endfor %}}", "logo.png": png() + bytes(500_000)})
+    assert 500_000 < len(for_a_browser(render_mail(load_one(found, "note"), scope()))) < 9_000_000
 
 
 async def test_deleting_an_image_in_use_does_not_go_into_service(tmp_path, files):

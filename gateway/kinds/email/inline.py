@@ -15,6 +15,7 @@ _CID = re.compile(r"""cid:([^\s"'()<>&,;]+)""")
 _OPENS_A_URL = re.compile(r"""(?:\b(?:src|srcset|background|poster|href)\s*=|url\()\s*(?:["']|&quot;)?\s*\Z""", re.I)
 _LONGEST_OPENING = 40
 _LONGEST_TAG = 16_384  # bounds the search back, in a text that a caller has filled with `url(cid:`
+_MOST_EMBEDDED = 8_000_000  # characters: a loop may show one image thousands of times
 _STAND_IN = data_url(
     "image/svg+xml",
     b'<svg xmlns="http://www.w3.org/2000/svg" width="160" height="60"><rect width="160" height="60" fill="#e5e7eb"/>'
@@ -72,8 +73,11 @@ def for_a_browser(mail: RenderedEmail) -> str | None:
     if not mail.html:
         return mail.html
     urls = {image.content_id: data_url(image.content_type, image.content) for image in mail.images}
-    pieces, end = [], 0
+    pieces, end, room = [], 0, _MOST_EMBEDDED
     for found in _references(mail.html):
-        pieces += [mail.html[end : found.start()], urls.get(unquote(found[1]), _STAND_IN)]
+        url = urls.get(unquote(found[1]), _STAND_IN)
+        if (room := room - len(url)) < 0:
+            break
+        pieces += [mail.html[end : found.start()], url]
         end = found.end()
     return "".join([*pieces, mail.html[end:]])

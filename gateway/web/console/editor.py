@@ -18,6 +18,7 @@ from gateway.kinds import FILES
 from gateway.model.problems import Refused, checked
 from gateway.model.requests import NotifyRequest, Recipient
 from gateway.rendering.files import Files
+from gateway.rendering.images import is_image
 from gateway.rendering.locales import normalize_locale
 from gateway.telemetry import logs
 from gateway.templating import Catalogue, read_folder
@@ -78,7 +79,7 @@ async def start_new(visit: Visit) -> Response:
     folder = await _aside(partial(read_folder, visit.gateway.library.folder))
     if not CODE.fullmatch(code):
         return await catalogue(visit, f"A code is made of {CODE_RULE}.")
-    if any(path.lower().startswith(f"{code.lower()}/") for path in folder):
+    if any(path.lower().startswith(f"{code.lower()}/") and not is_image(path) for path in folder):
         return await catalogue(visit, f"There is a template {code} already.")
     if not channels:
         return await catalogue(visit, "Choose at least one channel.")
