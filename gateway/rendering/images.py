@@ -14,8 +14,8 @@ from gateway.rendering.locales import fallbacks
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 MAX_IMAGE_BYTES = 512 * 1024
 MAX_TEMPLATE_IMAGE_BYTES = 4 * 1024 * 1024  # they are stored in one write
-CONTENT_ID = re.compile(r"[A-Za-z0-9_@$+=./-]{1,200}")
-CONTENT_ID_RULE = "up to 200 ASCII letters, digits and any of _ - . @ $ + = /"
+CONTENT_ID = re.compile(r"[A-Za-z0-9_@$+=./-]{1,127}")  # Resend takes no longer one
+CONTENT_ID_RULE = "up to 127 ASCII letters, digits and any of _ - . @ $ + = /"
 
 _FILE_NAME = re.compile(r"""cid:(?<!\wcid:)([^\n"'()<>{}:]{1,200}?\.(?i:png|jpe?g|gif|webp|svg))(?![\w@.-])""")
 
