@@ -24,6 +24,9 @@ class Attachment:
     filename: str
     content_type: str
     content: bytes
+    content_id: str = ""  # with one it is inline, and the HTML shows it as `cid:` and this
+    # Its base64, kept for the next mail.
+    encoded: bytes | None = field(default=None, init=False, repr=False, compare=False)
 
 
 @dataclass(slots=True)
@@ -45,6 +48,7 @@ class Email:
     unsubscribe_url: str | None = None
     headers: Sequence[tuple[str, str]] = ()  # more of them: valid names, with any text
     bounce_token: str | None = None  # names this delivery in an envelope sender, with the gateway's signature
+    thread: str = ""  # hex digits, the same for all mails of a conversation
 
 
 @dataclass(slots=True)

@@ -28,14 +28,13 @@ class MailgunSettings(RelaySettings):
 
 class Mailgun(Relay):
     Settings = MailgunSettings
-    options_header = "X-Mailgun-Variables"
 
     def __init__(self, settings: MailgunSettings, limits: Limits) -> None:
         super().__init__(settings, limits, verifies=bool(settings.signing_key))
         self._key = settings.signing_key
 
-    def _tagged(self, options: dict[str, object], tag: str) -> str:
-        return json.dumps(options | {TAG: tag})
+    def _tag_header(self, tag: str) -> tuple[str, str]:
+        return "X-Mailgun-Variables", json.dumps({TAG: tag})
 
     async def receipts(self, callback: Callback) -> Reading:
         if not self._key:

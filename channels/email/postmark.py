@@ -96,7 +96,12 @@ class Postmark(JsonApi):
 
 
 def _attachment(file: Attachment) -> dict[str, Any]:
-    return {"Name": one_line(file.filename) or "attachment", "ContentType": file.content_type, "Content": file.content}
+    fields = {
+        "Name": one_line(file.filename) or "attachment",
+        "ContentType": file.content_type,
+        "Content": file.content,
+    }
+    return fields | ({"ContentID": f"cid:{file.content_id}"} if file.content_id else {})
 
 
 def _password_in(callback: Callback) -> bytes:

@@ -92,7 +92,8 @@ def _attachment(file: Attachment) -> dict[str, Any]:
     name = one_line(file.filename) or "attachment"
     # Resend takes and then drops a mail whose attachment's type is not its extension's. Given none, it uses that.
     agrees = mimetypes.guess_type(name)[0] in (None, file.content_type.partition(";")[0].strip().lower())
-    return given({"filename": name, "content_type": file.content_type if agrees else None, "content": file.content})
+    fields = {"filename": name, "content_type": file.content_type if agrees else None, "content": file.content}
+    return given(fields | {"content_id": file.content_id or None})
 
 
 def _finding(event: Any) -> Finding | None:

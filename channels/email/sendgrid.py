@@ -11,7 +11,7 @@ from channels.contract import Callback, Limits, Reading, SingleUse
 from channels.email import vendor_events as events
 from channels.email.vendor_events import TAG, Finding, text_at
 from channels.email.vendor_smtp import Relay, RelaySettings
-from channels.errors import DeliveryError, Unverified
+from channels.errors import Unverified
 from channels.settings import Text, Token
 
 if TYPE_CHECKING:
@@ -38,17 +38,13 @@ class SendGridSettings(RelaySettings):
 
 class SendGrid(Relay):
     Settings = SendGridSettings
-    options_header = "X-SMTPAPI"
 
     def __init__(self, settings: SendGridSettings, limits: Limits) -> None:
         self._key = _public_key(settings.verification_key) if settings.verification_key else None
         super().__init__(settings, limits, verifies=bool(self._key))
 
-    def _tagged(self, options: dict[str, object], tag: str) -> str:
-        if "to" in options:
-            raise DeliveryError("permanent", 'the header X-SMTPAPI must not have "to", which replaces the recipient')
-        own = options.get("unique_args")
-        return json.dumps(options | {"unique_args": (own if isinstance(own, dict) else {}) | {TAG: tag}})
+    def _tag_header(self, tag: str) -> tuple[str, str]:
+        return "X-SMTPAPI", json.dumps({"unique_args": {TAG: tag}})
 
     async def receipts(self, callback: Callback) -> Reading:
         timestamp = callback.headers.get("x-twilio-email-event-webhook-timestamp", "")

@@ -10,8 +10,6 @@ from channels.contract import Accepted, Email, Limits
 from channels.email.smtp import Smtp
 from channels.email.smtp_settings import SmtpSettings
 from channels.email.vendor_events import Tags
-from channels.errors import DeliveryError
-from channels.outbound.reply import json_object
 from channels.settings import AdapterSettings, CaFile, MailboxText, Text
 
 
@@ -43,26 +41,15 @@ class RelaySettings(AdapterSettings):
 
 
 class Relay(ABC):
-    options_header: str  # holds a JSON object, which the vendor reads
-
     def __init__(self, settings: RelaySettings, limits: Limits, *, verifies: bool) -> None:
         self._smtp, self._tags = Smtp(settings.smtp(), limits), Tags(limits)
         self._receipt_expected = verifies and bool(limits.receipt_url)
 
     @abstractmethod
-    def _tagged(self, options: dict[str, object], tag: str) -> str:
-        """The header's value: a template's own options, if any, and the tag."""
+    def _tag_header(self, tag: str) -> tuple[str, str]: ...
 
     async def send(self, message: Email) -> Accepted:
-        name, headers, options = self.options_header, [], dict[str, object]()
-        for header in message.headers:
-            if header[0].lower() != name.lower():
-                headers.append(header)
-            elif own := json_object(header[1]):
-                options |= own
-            else:
-                raise DeliveryError("permanent", f"the header {name} must be a JSON object with something in it")
-        headers.append((name, self._tagged(options, self._tags.of(message))))
+        headers = [*message.headers, self._tag_header(self._tags.of(message))]
         accepted = await self._smtp.send(replace(message, headers=headers))
         return replace(accepted, receipt_expected=self._receipt_expected)
 

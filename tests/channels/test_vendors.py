@@ -165,15 +165,18 @@ def test_a_region_chooses_the_relay_and_tls_is_required(name, login, hosts):
 
 
 @only("sendgrid", "mailgun")
-async def test_a_templates_own_options_go_beside_the_tag(account):
-    header, own = account.adapter.options_header, {"category": "größe", "unique_args": {"order": "7"}}
-    got = await account.sent(mail(headers=[(header.lower(), json.dumps(own)), ("X-Shop", "1")]))
-    [options] = map(json.loads, parsed(got.raw).get_all(header))
-    assert (options["category"], options["unique_args"]["order"], parsed(got.raw)["X-Shop"]) == ("größe", "7", "1")
-    assert account.vendor.tag_in(got).startswith("n1-0_")
-    for value in ["not JSON", *(['{"to": ["x@example.com"]}'] if header == "X-SMTPAPI" else [])]:
-        error = await failure(account.adapter.send(mail(headers=[(header, value)])))
-        assert error.kind == "permanent" and header in error.words
+async def test_a_templates_own_headers_go_beside_the_tag(account):
+    got = await account.sent(mail(headers=[("X-Shop", "1")]))
+    assert parsed(got.raw)["X-Shop"] == "1" and account.vendor.tag_in(got).startswith("n1-0_")
+
+
+@only("postmark", "resend")
+async def test_an_inline_image_is_named_by_its_content_id(account):
+    got = await account.sent(
+        mail(html='<img src="cid:logo">', attachments=[Attachment("a.png", "image/png", b"a", "logo")])
+    )
+    [image] = json.loads(got.body.replace(b'"Attachments"', b'"attachments"'))["attachments"]
+    assert image.get("content_id") == "logo" or image["ContentID"] == "cid:logo"
 
 
 RICH = {

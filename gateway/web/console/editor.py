@@ -18,6 +18,7 @@ from gateway.kinds import FILES
 from gateway.model.problems import Refused, checked
 from gateway.model.requests import NotifyRequest, Recipient
 from gateway.rendering.files import Files
+from gateway.rendering.images import is_image
 from gateway.rendering.locales import normalize_locale
 from gateway.telemetry import logs
 from gateway.templating import Catalogue, read_folder
@@ -44,7 +45,9 @@ async def _aside(work: Callable[[], T]) -> T:
 
 async def _draft(visit: Visit) -> tuple[str, Draft]:
     body = await body_of(visit.request, _MAX_DRAFT_BYTES)
-    return visit.request.path_params["code"], parse(jsoncodec.decoder(Draft), body)
+    code, draft = visit.request.path_params["code"], parse(jsoncodec.decoder(Draft), body)
+    await _aside(lambda: draft.add_images(visit.gateway.library.files, code))
+    return code, draft
 
 
 async def catalogue(visit: Visit, error: str = "") -> Response:
@@ -76,7 +79,7 @@ async def start_new(visit: Visit) -> Response:
     folder = await _aside(partial(read_folder, visit.gateway.library.folder))
     if not CODE.fullmatch(code):
         return await catalogue(visit, f"A code is made of {CODE_RULE}.")
-    if any(path.lower().startswith(f"{code.lower()}/") for path in folder):
+    if any(path.lower().startswith(f"{code.lower()}/") and not is_image(path) for path in folder):
         return await catalogue(visit, f"There is a template {code} already.")
     if not channels:
         return await catalogue(visit, "Choose at least one channel.")
@@ -124,8 +127,8 @@ async def translate(visit: Visit) -> Response:
 
 
 async def download(visit: Visit) -> Response:
-    code, draft = await _draft(visit)
-    return Response(await _aside(lambda: draft.zipped(code)), media_type="application/zip")
+    (code, draft), folder = await _draft(visit), visit.gateway.library.folder
+    return Response(await _aside(lambda: draft.zipped(code, folder)), media_type="application/zip")
 
 
 async def save(visit: Visit) -> Response:
