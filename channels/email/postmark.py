@@ -96,12 +96,8 @@ class Postmark(JsonApi):
 
 
 def _attachment(file: Attachment) -> dict[str, Any]:
-    fields = {
-        "Name": one_line(file.filename) or "attachment",
-        "ContentType": file.content_type,
-        "Content": file.content,
-    }
-    return fields | ({"ContentID": f"cid:{file.content_id}"} if file.content_id else {})
+    name, inline = one_line(file.filename) or "attachment", f"cid:{file.content_id}" if file.content_id else None
+    return given({"Name": name, "ContentType": file.content_type, "Content": file.content, "ContentID": inline})
 
 
 def _password_in(callback: Callback) -> bytes:

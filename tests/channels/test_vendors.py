@@ -172,9 +172,8 @@ async def test_a_templates_own_headers_go_beside_the_tag(account):
 
 @only("postmark", "resend")
 async def test_an_inline_image_is_named_by_its_content_id(account):
-    got = await account.sent(
-        mail(html='<img src="cid:logo">', attachments=[Attachment("a.png", "image/png", b"a", "logo")])
-    )
+    logo = Attachment("a.png", "image/png", b"a", "logo")
+    got = await account.sent(mail(html='<img src="cid:logo">', attachments=[logo]))
     [image] = json.loads(got.body.replace(b'"Attachments"', b'"attachments"'))["attachments"]
     assert image.get("content_id") == "logo" or image["ContentID"] == "cid:logo"
 
