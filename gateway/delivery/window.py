@@ -4,6 +4,7 @@ FIRST_SIZE = 2
 CALM_SECONDS = 5.0  # after a refusal, until it tries one more
 _GENTLY = 0.25  # for each answer, once it has found a limit. Until then it adds one, and so doubles with each round.
 _FEWEST_TO_JUDGE = 8
+_JUST_NOW = 1.0
 # Replies are slow from twice their best time, and this much more: a busy worker adds some of its own.
 _SLACK_SECONDS = 0.1
 
@@ -13,6 +14,7 @@ class Window:
         "_answered",
         "_best",
         "_cut_at",
+        "_in_vain",
         "_slow",
         "_step",
         "_strikes",
@@ -35,6 +37,7 @@ class Window:
         self._times: list[tuple[float, int]] = []  # of this round, each with how many slots were in use
         self._best = 0.0
         self._slow = (0.0, 0)  # the time for which it was halved a round ago, and the slots that were in use
+        self._in_vain = 0  # halvings in a row that did not help
         self._strikes = 0  # refusals in a row of its only slot
 
     def answered(self, began: float, in_use: int, now: float, most: int) -> None:
@@ -61,17 +64,19 @@ class Window:
         self._cut(min(int(self.size), in_use) - 1, now)
 
     def failed(self, began: float, now: float) -> None:
-        """It timed out or was down. That says nothing if it has answered a later send."""
-        if began >= max(self._cut_at, self._answered):
+        """It timed out or was down. That says nothing if it has answered a later send, or one of just now."""
+        if began >= max(self._cut_at, self._answered) and now - self._answered > _JUST_NOW:
             self._cut(self.size / 2, now)
 
     def _judge_round(self, now: float) -> None:
         self.usual, in_use = sorted(self._times)[len(self._times) // 2]
         (slow_before, in_use_before), self._slow = self._slow, (0.0, 0)
         self._times.clear()
+        # Once may be chance: the round before may have seen only the start of a queue.
+        self._in_vain = self._in_vain + 1 if in_use <= 0.7 * in_use_before and self.usual > 0.85 * slow_before else 0
         if self._is_quick(self.usual):
             self._best = min(self._best, self.usual)
-        elif in_use == 1 or (in_use <= 0.6 * in_use_before and self.usual > 0.75 * slow_before):
+        elif in_use == 1 or self._in_vain == 2:
             self._best, self._step = self.usual, 1.0  # fewer did not help, so it is not our doing
         else:
             self._slow, self._step = (self.usual, in_use), _GENTLY

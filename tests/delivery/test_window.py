@@ -99,4 +99,4 @@ def test_a_destination_that_takes_a_second_for_each_is_not_made_to_time_out(work
         return done - now, True
 
     _, log = run(reply, 300)
-    assert max(took for _, took, _ in log) < 20
+    assert max(took for _, took, _ in log) < 15
