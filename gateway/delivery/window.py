@@ -1,5 +1,7 @@
 """How many sends one destination can take at once, learnt as TCP learns a window. Pure: time comes in as arguments."""
 
+from dataclasses import dataclass, field
+
 FIRST_SIZE = 2
 CALM_SECONDS = 5.0  # after a refusal, until it tries one more
 _GENTLY = 0.25  # for each answer, once it has found a limit. Until then it adds one, and so doubles with each round.
@@ -9,44 +11,27 @@ _JUST_NOW = 1.0
 _SLACK_SECONDS = 0.1
 
 
+@dataclass(slots=True)
 class Window:
-    __slots__ = (
-        "_answered",
-        "_best",
-        "_cut_at",
-        "_in_vain",
-        "_slow",
-        "_step",
-        "_strikes",
-        "_times",
-        "calm_ends",
-        "filled_at",
-        "rest_ends",
-        "size",
-        "usual",
-    )  # fmt: skip
-
-    def __init__(self) -> None:
-        self.size: float = FIRST_SIZE
-        self.usual = 0.0  # the reply time of late
-        self.filled_at = 0.0  # when every slot was last in use
-        self.rest_ends = 0.0  # until then it takes nothing
-        self._step = 1.0
-        self._answered = 0.0  # when the newest send that was answered began
-        self._cut_at = self.calm_ends = 0.0
-        self._times: list[tuple[float, int]] = []  # of this round, each with how many slots were in use
-        self._best = 0.0
-        self._slow = (0.0, 0)  # the time for which it was halved a round ago, and the slots that were in use
-        self._in_vain = 0  # halvings in a row that did not help
-        self._strikes = 0  # refusals in a row of its only slot
+    size: float = FIRST_SIZE
+    usual: float = 0  # the reply time of late
+    filled_at: float = 0  # when every slot was last in use
+    calm_ends: float = 0  # until then it does not grow
+    rest_ends: float = 0  # until then it takes nothing
+    _step: float = 1
+    _answered: float = 0  # when the newest send that was answered began
+    _cut_at: float = 0
+    _times: list[tuple[float, int]] = field(default_factory=list)  # of this round, with how many slots were in use
+    _best: float = 0  # the lowest median of a round; before any, the first reply, which queued behind none of ours
+    _is_judged: bool = False
+    _slow: tuple[float, int] = (0, 0)  # the median for which it was halved a round ago
+    _in_vain: int = 0  # halvings in a row that did not help
+    _strikes: int = 0  # refusals in a row of its only slot
 
     def answered(self, began: float, in_use: int, now: float, most: int) -> None:
-        self._strikes, self._answered = 0, max(began, self._answered)
         took = now - began
-        self.usual, self._best = (
-            max(self.usual, took),
-            self._best or took,
-        )  # the first queued behind none of ours
+        self._strikes, self._answered = 0, max(began, self._answered)
+        self.usual, self._best = max(self.usual, took), self._best or took
         if began <= self._cut_at:
             return
         if self.filled_at >= began and now >= self.calm_ends and self._is_quick(took) and not self._slow[1]:
@@ -72,6 +57,8 @@ class Window:
         self.usual, in_use = sorted(self._times)[len(self._times) // 2]
         (slow_before, in_use_before), self._slow = self._slow, (0.0, 0)
         self._times.clear()
+        if not self._is_judged:  # the first reply may have been a lucky one
+            self._best, self._is_judged = 2 * self._best, True
         # Once may be chance: the round before may have seen only the start of a queue.
         self._in_vain = self._in_vain + 1 if in_use <= 0.7 * in_use_before and self.usual > 0.85 * slow_before else 0
         if self._is_quick(self.usual):
