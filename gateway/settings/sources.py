@@ -13,6 +13,7 @@ import pydantic_settings
 from dotenv.parser import parse_stream
 from pydantic_settings import BaseSettings, EnvSettingsSource, NestedSecretsSettingsSource
 
+from gateway.common.toml import toml_advice
 from gateway.settings.errors import KeyPath, SettingsError
 from gateway.settings.model import TOP_LEVEL
 from gateway.settings.tables import TABLES
@@ -88,9 +89,9 @@ def _read_text(path: Path) -> str:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(_read_text(path))
+        return tomllib.loads(text := _read_text(path))
     except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+        raise SettingsError(f"{path} is not valid TOML: {error}{toml_advice(text, error)}") from None
 
 
 def _anchor_paths(table: dict[str, Any], folder: Path, top: bool = True) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from jsonschema_rs import ReferencingError
 
 from channels.contract import CHANNELS, Channel, Mailbox
 from gateway.common.hints import did_you_mean
+from gateway.common.toml import toml_advice, toml_line
 from gateway.kinds import KINDS
 from gateway.model.statuses import Priority
 from gateway.rendering.body import RECIPIENT_FIELDS
@@ -90,12 +91,8 @@ def read_spec(path: str, text: str) -> Spec:
     try:
         table = msgspec.to_builtins(tomllib.loads(text))  # TOML's dates become ISO text, as in JSON
     except tomllib.TOMLDecodeError as error:
-        place = re.search(r"at line (\d+)", str(error))
-        line = int(place[1]) if place else text.rstrip().count("\n") + 1
-        advice = "correct the TOML"
-        if re.search("[‘’“”„\xa0]", text.split("\n")[line - 1]):
-            advice = 'type straight quotes (") and plain spaces on this line'
-        raise Broken(TemplateProblem(path, line, f"{advice}: {error}")) from None
+        message = f"correct the TOML: {error}{toml_advice(text, error)}"
+        raise Broken(TemplateProblem(path, toml_line(text, error), message)) from None
     except RecursionError:
         raise Broken(TemplateProblem(path, 1, "simplify this file: it is nested too deeply")) from None
     return _Reader(path, text, table).spec()

@@ -135,6 +135,7 @@ def test_authors_and_clients_need_no_providers(refusal):
     ("toml", "variables", "said"),
     [
         ("edition = production", {}, "gateway.toml is not valid TOML: Invalid value (at line 1"),
+        ('\nedition =\xa0"production"', {}, "plain spaces on this line, which has a no-break space"),
         ("retention = 1".encode("utf-16"), {}, "save it as UTF-8"),
         ("", {"GATEWAY_CONFIG": "gone.toml"}, "gone.toml: No such file"),
         ("", {"GATEWAY_SECRETS_DIR": "gone"}, "secrets_dir"),
