@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from gateway.common.hints import did_you_mean
 from gateway.model.tenants import NO_PROFILE
-from gateway.rendering.errors import Broken, Refusal, RenderError, TemplateProblem, pointer_to
+from gateway.rendering.errors import Broken, Misplaced, Refusal, RenderError, TemplateProblem, pointer_to
 from gateway.rendering.files import TENANTS, check_encoding
 from gateway.rendering.locales import fallbacks
 from gateway.rendering.run import ALLOWANCE, MAX_LENGTH, RUN, Lengthy, Run, Runaway, spend
@@ -22,7 +22,7 @@ _BUILT_IN = frozenset(
     {*FUNCTIONS, "recipient", "unsubscribe_url", "caller", "kwargs", "loop", "self", "super", "varargs"}
 )
 _NOBODY = dict.fromkeys(RECIPIENT_FIELDS)
-_TENANT_KEY = "$tenant"  # no template can spell it
+_SCOPE_KEY = "$scope"  # no template can spell it
 
 
 class Scope(Struct):
@@ -33,12 +33,13 @@ class Scope(Struct):
     unsubscribe_url: str | None
     created: float
     tenant: dict[str, Any] = field(default_factory=lambda: NO_PROFILE.for_templates(""))
+    is_accepted: bool = False  # perhaps by a release that refused less
 
     def variables(self) -> dict[str, Any]:
         return {
             **FUNCTIONS,
             **self.parameters,
-            _TENANT_KEY: self.tenant,
+            _SCOPE_KEY: self,
             "recipient": _NOBODY | self.recipient,
             "unsubscribe_url": self.unsubscribe_url,
         }
@@ -58,7 +59,7 @@ class Body:
     def __init__(self, path: str, source: str, mode: Mode, locale: str, around: Surroundings) -> None:
         self.path, self.locale = path, locale
         self._source, self._sandbox, self._around = source, SANDBOXES[mode], around
-        self._language = locale or around.language
+        self._language, self._is_sms = locale or around.language, mode == "sms"
         self._main: Compiled | None = None
         self._reached: list[Compiled] = []
         self._linked: dict[str, Compiled] = {}
@@ -67,7 +68,20 @@ class Body:
         recipient = variables["recipient"]
         locale = recipient["locale"] or self._language or "en"
         timezone = recipient["timezone"] or "UTC"
-        RUN.set(Run(locale, self._language, timezone, variables[_TENANT_KEY], self._load, ALLOWANCE.get()))
+        scope, left = variables[_SCOPE_KEY], ALLOWANCE.get()
+        RUN.set(
+            Run(
+                locale,
+                self._language,
+                timezone,
+                scope.tenant,
+                self._load,
+                left,
+                self._is_sms,
+                scope.is_accepted,
+                scope.created,
+            )
+        )
         try:
             template = (self._main or self._compile()).template
             context = jinja2.runtime.Context(self._sandbox, variables, self.path, template.blocks)
@@ -113,6 +127,13 @@ class Body:
         """As `inputs`, less those that the body is ready to do without."""
         optional = {name for each in self.reach() for name in each.uses.optional}
         return {name: place for name, place in self.inputs().items() if name not in optional}
+
+    def place(self, error: Refusal) -> RenderError:
+        """For a fault in what this body rendered: the line of its files that reads most like the place."""
+        paths = (self.path, *(each.path for each in self._linked.values()))
+        sources = {path: self._around.files[path] for path in paths}
+        place = error.among(sources) if isinstance(error, Misplaced) else None
+        return RenderError.at(*(place or (self.path, 1)), str(error))
 
     def _compile(self) -> Compiled:
         check_encoding(self.path, self._around.files.get(self.path, ""))
@@ -197,7 +218,7 @@ def _missing(place: TemplateProblem, variables: dict[str, Any]) -> RenderError:
     owner: Any = variables
     for step in parents:
         owner = owner.get(step) if isinstance(owner, dict) else None
-    given = owner.keys() - {*FUNCTIONS, _TENANT_KEY} if isinstance(owner, dict) and len(owner) < 200 else ()
+    given = owner.keys() - {*FUNCTIONS, _SCOPE_KEY} if isinstance(owner, dict) and len(owner) < 200 else ()
     hint = did_you_mean(last, given)
     problem = replace(place, message=f'"{name}" is not given{hint}')
     in_parameters = (not parents or steps[0] in variables) and steps[0] != "recipient" and "…" not in steps

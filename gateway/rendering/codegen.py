@@ -10,6 +10,7 @@ from gateway.common.hints import did_you_mean
 from gateway.rendering.files import TENANTS
 from gateway.rendering.run import CALL, STEP
 from gateway.rendering.tenant import TENANT, TENANT_FIELDS
+from gateway.rendering.wordings import mark_counts
 
 
 @dataclass(slots=True)
@@ -32,9 +33,22 @@ def _ours(function: str, *arguments: nodes.Node) -> nodes.Call:
     return nodes.Call(nodes.EnvironmentAttribute(function), list(arguments), [], None, None)
 
 
+def _inside(outer: list[nodes.Node]) -> list[nodes.Node]:
+    """All the nodes within these. Jinja's `find_all` takes several times as long."""
+    found = outer.copy()
+    for node in found:
+        for name in node.fields:
+            value = getattr(node, name)
+            if isinstance(value, nodes.Node):
+                found.append(value)
+            elif isinstance(value, list):
+                found += [each for each in value if isinstance(each, nodes.Node)]
+    return found[len(outer) :]
+
+
 def _cost(body: list[nodes.Node]) -> int:
     """The price of running through some statements once."""
-    inside = (node for statement in body for node in statement.find_all(nodes.Node))
+    inside = _inside(body)
     return STEP + sum(len(node.data) if isinstance(node, nodes.TemplateData) else STEP // 4 for node in inside)
 
 
@@ -55,11 +69,13 @@ class Generator(CodeGenerator):
     def __init__(self, environment: Any, path: str) -> None:
         super().__init__(environment, path, path, optimized=False)
         self.uses = Uses()
+        self._tree = nodes.Template([])
 
     def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
+        self._tree = node
         if any(isinstance(each, nodes.Extends) for each in node.body):
             self.uses.fills = {each.name: each.lineno for each in node.body if isinstance(each, nodes.Block)}
-        for block in list(node.find_all(nodes.Block)):
+        for block in [each for each in _inside([node]) if isinstance(each, nodes.Block)]:
             self.uses.blocks.add(block.name)
             _pay_on_entry(block)
         super().visit_Template(node, frame)
@@ -195,6 +211,9 @@ class Generator(CodeGenerator):
             node.expr = _ours("weigh", node.expr)  # comparing and searching take as long as the value is big
         super().visit_Operand(node, frame)
 
+    def _wording(self, node: nodes.Expr) -> nodes.Expr:
+        return _ours("wording", node) if mark_counts(node, self._tree) else node
+
     def visit_Name(self, node: nodes.Name, frame: Frame) -> None:
         if node.ctx == "load":
             self.uses.names.setdefault(node.name, node.lineno)
@@ -205,6 +224,10 @@ class Generator(CodeGenerator):
     def visit_Filter(self, node: nodes.Filter, frame: Frame) -> None:
         self._note(node, "filter", self.environment.filters)
         self.uses.filters.setdefault(node.name, node.lineno)
+        if node.name == "plural":
+            node.args = [self._wording(each) for each in node.args]
+            for keyword in node.kwargs:
+                keyword.value = self._wording(keyword.value)
         super().visit_Filter(node, frame)
 
     def visit_Test(self, node: nodes.Test, frame: Frame) -> None:

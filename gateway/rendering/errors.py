@@ -1,9 +1,14 @@
 """What goes wrong with a template: for a caller, and for its author."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice, takewhile
+from operator import eq
 from typing import Literal
 
 Severity = Literal["error", "warning"]
+_CONTEXT = 400
 
 
 @dataclass(slots=True, frozen=True, order=True)
@@ -52,6 +57,31 @@ class Broken(RenderError):
 
 class Refusal(Exception):
     """Stops a rendering. Its message holds no parameter's value, so it is safe to show."""
+
+
+class Misplaced(Refusal):
+    """A fault in rendered text, with what stands on either side of it, by which its line can be found."""
+
+    def __init__(self, message: str, before: str, after: str) -> None:
+        super().__init__(message)
+        self._before, self._after = before[-_CONTEXT:], after.lstrip()[:_CONTEXT]
+
+    def among(self, sources: Mapping[str, str]) -> tuple[str, int] | None:
+        """The file and line that read most like the place."""
+        best, place = 0, None
+        for path, source in sources.items():
+            for found in islice(re.finditer(re.escape(self._after[:3]), source), 2_000):
+                at = found.start()
+                alike = _alike(source[at : at + _CONTEXT], self._after)
+                alike += _alike(source[max(at - _CONTEXT, 0) : at][::-1], self._before[::-1])
+                if alike > best:
+                    best, place = alike, (path, source.count("\n", 0, at) + 1)
+        return place
+
+
+def _alike(one: str, other: str) -> int:
+    """How far two texts start the same, but for spaces."""
+    return sum(takewhile(bool, map(eq, "".join(one.split()), "".join(other.split()))))
 
 
 def pointer_to(*steps: str | int) -> str:

@@ -37,6 +37,9 @@ class Run(Struct):
     tenant: dict[str, Any]
     load: Callable[[str], Template]  # layouts and partials
     left: int
+    is_sms: bool
+    is_accepted: bool
+    created: float
     depth: int = 0
 
 
@@ -49,6 +52,12 @@ def spend(cost: int) -> None:
     run.left -= cost
     if run.left < 0:
         raise Lengthy if ALLOWANCE.get() < BUDGET else Runaway
+
+
+def doubt(refusal: Refusal) -> None:
+    """For what would come out wrong rather than fail. It is refused, unless the notification has had its 202."""
+    if not RUN.get().is_accepted:
+        raise refusal
 
 
 def foresee(cost: int) -> None:

@@ -18,9 +18,11 @@ from gateway.rendering import run, values, vocabulary
 from gateway.rendering.codegen import Generator, Uses
 from gateway.rendering.errors import Broken, Refusal, TemplateProblem
 from gateway.rendering.run import CALL, MAX_DEPTH, RUN, Runaway, spend, weigh
+from gateway.rendering.syntax import explain
 from gateway.rendering.values import Fragment, Missing, fail_on
+from gateway.rendering.wordings import Wording
 
-Mode = Literal["plain", "markup", "json"]
+Mode = Literal["plain", "sms", "markup", "json"]
 
 _LOOP_FIELDS = "depth depth0 first index index0 last length nextitem previtem revindex revindex0"
 _FIELDS: dict[type, frozenset[str]] = {LoopContext: frozenset(_LOOP_FIELDS.split()), Cycler: frozenset({"current"})}
@@ -47,6 +49,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     weigh = staticmethod(run.weigh)
     loop_over = staticmethod(run.loop_over)
     join_text = staticmethod(values.join_text)
+    wording = staticmethod(Wording.of)
 
     def __init__(self, mode: Mode, show: Callable[[Any], str]) -> None:
         super().__init__(undefined=Missing, keep_trailing_newline=True, optimized=False, cache_size=0)
@@ -63,7 +66,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             generator.visit(self.parse(_TAG_ON_ITS_OWN_LINE.sub(_swallow_line, source), path))
             code = compile(generator.stream.getvalue(), path, "exec")  # type: ignore[attr-defined]
         except TemplateSyntaxError as error:
-            raise Broken(TemplateProblem(path, error.lineno, _advice(error.message or ""))) from None
+            raise Broken(TemplateProblem(path, *explain(source, error))) from None
         except (RecursionError, SyntaxError, ValueError, MemoryError):
             raise Broken(TemplateProblem(path, 1, "simplify this file: it is nested too deeply to compile")) from None
         template = Template.from_code(self, code, {})
@@ -76,7 +79,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def concat(self, chunks: Iterable[str]) -> str:
         text = values.join_text(chunks)
-        return text if self.mode == "plain" else Fragment.of(text)
+        return text if self._show is values.show_plain else Fragment.of(text)
 
     def field(self, owner: Any, key: Any, spelling: str) -> Any:
         """`owner.key` and `owner[key]`. In data both mean the key, and never a method."""
@@ -160,15 +163,9 @@ def _swallow_line(match: re.Match[str]) -> str:
     return f"{match['tag']}\n{match['end']}" if match["tag"] else match[0]
 
 
-def _advice(message: str) -> str:
-    message = message.replace("end of statement block", "%}").replace("end of print statement", "}}")
-    if re.search("unexpected char '[‘’“”„]'", message):
-        return f'type straight quotes (") in place of the curly ones: {message}'
-    return f"correct the syntax: {message}"
-
-
 SANDBOXES: dict[Mode, Sandbox] = {
     "plain": Sandbox("plain", values.show_plain),
+    "sms": Sandbox("sms", values.show_plain),
     "markup": Sandbox("markup", values.show_in_markup),
     "json": Sandbox("json", values.show_in_json),
 }

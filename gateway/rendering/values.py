@@ -61,7 +61,8 @@ def as_text(value: Any) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, int | float | Decimal | Undefined):
-        return str(value)
+        text = str(value)
+        return f"{Decimal(text):f}" if type(value) is float and "e-" in text and abs(value) > 1e-20 else text
     return to_json(value)
 
 

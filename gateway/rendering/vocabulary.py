@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, MappingView
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Decimal
 from functools import wraps
 from typing import Any
 
@@ -14,7 +15,7 @@ from jinja2.utils import Cycler, Joiner, Namespace
 from gateway.model.tenants import Unknown
 from gateway.rendering import formats
 from gateway.rendering.errors import Refusal
-from gateway.rendering.run import CALL, MAX_INTEGER_BITS, STEP, Runaway, spend, weigh
+from gateway.rendering.run import CALL, MAX_INTEGER_BITS, STEP, Runaway, doubt, spend, weigh
 from gateway.rendering.values import Fragment, as_text, fail_on, to_json
 
 Function = Callable[..., Any]
@@ -83,8 +84,33 @@ def _settle(result: Any) -> Any:
     return weigh(result)
 
 
+def _strict(name: str) -> Function:
+    """Jinja's `int` and `float` make 0 of what they cannot read, such as "1,249.50"."""
+
+    def convert(value: Any, *arguments: Any, **options: Any) -> Any:
+        if isinstance(value, str) and not arguments and "default" not in options and re.search("[1-9]", value):
+            if (number := JINJA_FILTERS[name](value, None, **options)) is not None:
+                return number
+            doubt(Refusal(f'{name} needs a number, such as 19.9 or "19.90"'))
+        return JINJA_FILTERS[name](value, *arguments, **options)
+
+    return convert
+
+
+def _round(value: Any, precision: int = 0, method: str = "common") -> Any:
+    """By the digits as written: in binary 2.675 is below the half, and 1.1 * 100 is above 110."""
+    inexact = JINJA_FILTERS["round"](value, precision, method)
+    if not isinstance(value, float) or not abs(value) < 1e15 or precision not in range(-12, 13):
+        return inexact
+    rounding = {"common": ROUND_HALF_UP, "ceil": ROUND_CEILING, "floor": ROUND_FLOOR}[method]
+    return float(Decimal(str(value)).quantize(Decimal(1).scaleb(-int(precision)), rounding))
+
+
+_EXACT: dict[str, Function] = {"int": _strict("int"), "float": _strict("float"), "round": _round}
+
+
 def _guarded(name: str) -> Function:
-    original: Function = JINJA_FILTERS[name]
+    original: Function = _EXACT.get(name) or JINJA_FILTERS[name]
     position = int(hasattr(original, "jinja_pass_arg"))  # Jinja's context or environment comes first
     on_text, on_lists = name in _ON_TEXT.split(), name in _ON_LISTS.split()
 

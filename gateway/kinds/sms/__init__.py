@@ -11,11 +11,12 @@ from gateway.model.digests import address_digest
 from gateway.model.problems import checked
 from gateway.model.requests import Recipient
 from gateway.rendering.body import Scope
+from gateway.rendering.files import Files
 
 if TYPE_CHECKING:
     from gateway.settings import Settings
 
-TEXT = Part("sms", "SMS", ("sms.txt",))
+TEXT = Part("sms", "SMS", ("sms.txt",), "sms")
 
 
 def render_text(template: Source, scope: Scope) -> str:
@@ -40,6 +41,9 @@ class SmsKind(Kind):
 
     def sought(self, text: str) -> Iterable[str]:
         return [address_digest(parse_phone(text))]
+
+    def source(self, file: str, text: str, files: Files) -> str:
+        return text.replace("\xa0", " ").replace("\u202f", " ")  # pasted in unseen, they would force UCS-2
 
     def country(self, address: str) -> str:
         return phone_country(address)
