@@ -98,6 +98,7 @@ class Composer:
         scope = Scope(
             content.parameters, target.person, link, id_time(claim.id) / 1000, profile.for_templates(claim.tenant)
         )
+        scope.is_accepted = True
         template = await self._templates.get(claim.template) if claim.template else REPORT
         files = await self._attachments(envelope) if envelope.files and kind.has_envelope else ()
         outgoing = Outgoing(claim.id, target, claim.secrets, claim.due / 1000, envelope, files, profile, traceparent)

@@ -76,7 +76,7 @@ def _message(
     message = Message(None, template.masked(content.parameters), content.envelope, bool(template.secret_names))
     # The real link would let a key that may only look unsubscribe the recipient.
     link, tenant = MASK if head.category else None, content.profile.for_templates(head.tenant)
-    scope = Scope(message.parameters, target.person, link, id_time(record.id) / 1000, tenant)
+    scope = Scope(message.parameters, target.person, link, id_time(record.id) / 1000, tenant, is_accepted=True)
     view = KINDS[record.delivery.channel].view_of(target, gateway.settings)
     try:
         message.display = display(view, view.render(template, scope))
