@@ -44,7 +44,7 @@ def test_a_logo_cannot_run_code():
 
 def test_css_is_inlined_once_for_all_colours(monkeypatch):
     views("password.reset", "First", logo=LOGO, colour="red")
-    monkeypatch.delattr(markup, "_inline_css")
+    monkeypatch.delattr(markup, "inline_css")
     for number in range(20):
         html = views("password.reset", f"N{number}", logo=f"{LOGO}?{number}", colour=f"#{number:06}")["email"].html
         assert f"background-color:#{number:06}" in html

@@ -3,26 +3,51 @@
 import html
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 
 from gateway.kinds.email.shapes import TOKEN, Form, Slots
+from gateway.kinds.email.tags import PIECE, VOID, attribute, find_attribute
 
-PIECE = re.compile(
-    r"""<(?:(?P<comment>!--.*?(?:-->|\Z)|[!?][^>]*>)
-        |(?P<raw>style|script)\b.*?(?:</(?P=raw)\s*>|\Z)
-        |(?P<closing>/?)(?!zq7v)(?P<tag>[a-z][^\s/>]*+)(?P<attributes>(?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^>=]++|=)*+)>)""",
-    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+_PARAGRAPHS = frozenset({"p", "h1", "h2", "h3", "h4", "h5", "h6", "table", "blockquote", "pre", "hr", "dl", "figure"})
+_LINE_TAGS = """address article aside caption center dd details div dt fieldset figcaption footer form header legend li
+    main nav option section summary textarea tr"""
+_LINES = frozenset(_LINE_TAGS.split())
+_BLOCKS = _PARAGRAPHS | _LINES | {"ul", "ol", "td", "th"}
+_ENDED_BY = {  # elements whose end tag may be left out
+    "p": _BLOCKS - {"option", "textarea"},
+    "li": {"li"},
+    "td": {"td", "th", "tr"},
+    "th": {"td", "th", "tr"},
+    "tr": {"tr"},
+    "dt": {"dt", "dd"},
+    "dd": {"dt", "dd"},
+}
+_CONTAINERS = (_BLOCKS | {"body"}) - {"p"}
+_ROLES = {
+    **dict.fromkeys(("title", "template"), "hidden"),
+    **dict.fromkeys(("s", "del", "strike"), "struck"),
+    **dict.fromkeys(("button", "img"), "apart"),
+    "sup": "raised",
+    "sub": "lowered",
+}
+_STYLED = re.compile(
+    r"""(?<![\w-])(?:display\s*:\s*(?:(?P<hidden>none)|(?P<apart>inline-|table-cell)|(?P<line>block|flex|table)|\w)
+        |vertical-align\s*:\s*(?:(?P<raised>super|top|text-top)|(?P<lowered>sub))
+        |text-decoration(?:-line)?\s*:[^;]*(?P<struck>line-through))""",
+    re.IGNORECASE | re.VERBOSE,
 )
-ATTRIBUTE = re.compile(r"""(?P<name>[^\s"'<>/=]++)(?:\s*=\s*(?P<value>"[^"]*"|'[^']*'|[^\s>]+))?""")
-
-_PARAGRAPHS = frozenset({"p", "h1", "h2", "h3", "h4", "h5", "h6", "table", "blockquote", "pre", "hr", "dl"})
-_LINES = frozenset({"div", "tr", "li", "dt", "dd", "section", "article", "header", "footer", "address", "center"})
-_VOID = frozenset({"img", "br", "hr", "input", "meta", "link", "col", "source", "wbr"})
-_HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+_MAY_HAVE_A_ROLE = re.compile("display|vertical-align|line-through|hidden")
+_ENDS_IN_A_NUMBER = re.compile(r"(?:\d|v7qz)\Z")
+_STARTS_WITH_A_NUMBER = re.compile(r"[-+−]?(?:\d|zq7v)")
+_ROMAN = tuple(zip((100, 90, 50, 40, 10, 9, 5, 4, 1), ("c", "xc", "l", "xl", "x", "ix", "v", "iv", "i"), strict=True))
+_LIST_TAG = re.compile(r"<(/?)(li|ol|ul)[\s>]", re.IGNORECASE)
 _SPACE = re.compile(r"[ \t\r\n\f]+")
+_DEEPEST_SEARCH = 50  # for the element that a tag ends
 
 
 def html_to_text(source: str, slots: Slots) -> str:
-    writer, position = _Writer(slots), 0
+    writer, position = _Writer(slots, source), 0
     for piece in PIECE.finditer(source):
         writer.data(source[position : piece.start()])
         position = piece.end()
@@ -30,38 +55,79 @@ def html_to_text(source: str, slots: Slots) -> str:
             if piece["closing"]:
                 writer.end(tag.lower())
             else:
-                writer.start(tag.lower(), piece["attributes"])
+                writer.start(tag.lower(), piece["attributes"], position)
     writer.data(source[position:])
+    writer.close_from(0)
     return "".join(writer.out).strip() + "\n"
 
 
-def unescape_attribute(value: str) -> str:
-    """Only whole references: in a link, "&region=" does not start with "®"."""
-    return re.sub(r"&#?\w+;", lambda reference: html.unescape(reference[0]), value)
+@lru_cache(maxsize=512)  # a layout's tags recur, and so do a table's
+def _role(tag: str, attributes: str) -> str:
+    """How an element shows, where its words alone would say something else."""
+    role = _ROLES.get(tag, "")
+    if role == "hidden" or not _MAY_HAVE_A_ROLE.search(attributes.lower()):
+        return role
+    display = "hidden" if find_attribute(attributes, "hidden") else ""
+    for found in _STYLED.finditer(attribute(attributes, "style")):
+        if found[0][0] in "dD":
+            display = found.lastgroup or ""
+        elif found["struck"] or (tag not in _BLOCKS and tag != "img"):
+            role = found.lastgroup or role
+    return display if display == "hidden" else role or display
 
 
-def _attribute(attributes: str, name: str) -> str:
-    for found in ATTRIBUTE.finditer(attributes):
-        if found["name"].lower() == name and (value := found["value"]):
-            return unescape_attribute(value[1:-1] if value[0] in "\"'" else value).strip()
-    return ""
+def _items_from(source: str, position: int) -> int:
+    """How many items the list has that is open at this position."""
+    depth = items = 0
+    for closing, tag in (found.groups() for found in _LIST_TAG.finditer(source, position)):
+        if tag.lower() == "li":
+            items += not closing and not depth
+        elif (depth := depth + (-1 if closing else 1)) < 0:
+            break
+    return items
+
+
+def _numeral(number: int, style: str) -> str:
+    text = ""
+    if style in ("a", "A"):
+        while number > 0:
+            number, letter = divmod(number - 1, 26)
+            text = chr(ord("a") + letter) + text
+    elif style in ("i", "I") and 0 < number < 400:
+        for worth, letters in _ROMAN:
+            times, number = divmod(number, worth)
+            text += letters * times
+    return (text.upper() if style.isupper() else text) or str(number)
+
+
+@dataclass(slots=True)
+class _List:
+    style: str  # "-" for bullets, else the `type` of an <ol>
+    start: str  # as written, so perhaps a token
+    step: int = 1
+    counted: int = 0
 
 
 class _Writer:
-    def __init__(self, slots: Slots) -> None:
+    def __init__(self, slots: Slots, source: str) -> None:
         self.out: list[str] = []
-        self._slots = slots
+        self._slots, self._source = slots, source
         self._breaks, self._gap, self._bullet = 0, "", ""  # owed before the next words
-        self._hidden_by, self._hidden_depth = "", 0
-        self._preformatted = False
-        self._lists: list[int | None] = []  # the last number of each open list; None for bullets
+        self._between_numbers, self._mark = "", ""  # owed too: the first only if two numbers would meet
+        self._open: list[tuple[str, str, int]] = []  # each tag with its role, and where in `out` it starts
+        self._hidden = self._preformatted = 0
+        self._lists: list[_List] = []
         self._link: tuple[str, int] | None = None  # its address, and where in `out` its label starts
+        self._link_ended = -1
 
     def data(self, text: str) -> None:
-        if not text or self._hidden_depth:
+        if not text or self._hidden:
             return
         if self._preformatted:
             self._write(html.unescape(text))
+            return
+        if text.isspace():
+            self._gap = self._gap or " "
             return
         text = _SPACE.sub(" ", html.unescape(text))
         if text[:1].isspace():
@@ -71,55 +137,126 @@ class _Writer:
             self._gap = " " if text[-1].isspace() else ""
 
     def _write(self, words: str) -> None:
-        self.out += ("\n" * self._breaks or self._gap, self._bullet, words)
-        self._breaks, self._gap, self._bullet = 0, "", ""
+        gap = "\n" * self._breaks or self._gap
+        if self._between_numbers and not gap and self.out and _STARTS_WITH_A_NUMBER.match(words):
+            last = next(filter(None, reversed(self.out)), "")
+            gap = self._between_numbers if _ENDS_IN_A_NUMBER.search(last[-4:]) else ""
+        self.out += (gap, self._bullet, self._mark, words)
+        self._breaks, self._gap, self._bullet, self._between_numbers, self._mark = 0, "", "", "", ""
 
-    def start(self, tag: str, attributes: str) -> None:
-        if self._hidden_depth:
-            self._hidden_depth += tag == self._hidden_by
-            if tag == "body":  # </head> may be left out
-                self._hidden_depth = 0
-        elif tag in ("head", "title") or _HIDDEN.search(attributes):
-            self._hidden_by, self._hidden_depth = tag, int(tag not in _VOID)
-        elif tag == "br":
+    def start(self, tag: str, attributes: str, position: int) -> None:
+        if tag in _BLOCKS:
+            self._end_those_left_open(tag)
+        role = _role(tag, attributes) if attributes else _ROLES.get(tag, "")
+        if self._hidden or role == "hidden":
+            role = "hidden"
+            self._hidden += 1
+        self._open.append((tag, role, len(self.out)))
+        if not self._hidden:
+            self._set_off(tag, role)
+            self._begin(tag, role, attributes, position)
+        if tag in VOID or (":" in tag and attributes.endswith("/")):
+            self.close_from(len(self._open) - 1)
+
+    def _end_those_left_open(self, tag: str) -> None:
+        for index in range(len(self._open) - 1, max(len(self._open) - _DEEPEST_SEARCH, 0) - 1, -1):
+            name = self._open[index][0]
+            if tag in _ENDED_BY.get(name, ()):
+                self.close_from(index)
+            elif name in _CONTAINERS:
+                return
+
+    def _begin(self, tag: str, role: str, attributes: str, position: int) -> None:
+        if role in ("raised", "lowered"):
+            self._between_numbers = "^" if role == "raised" else "_"
+        elif role == "struck":
+            self._mark = "~"
+        if tag == "br":
             self._breaks = min(self._breaks + 1, 2)
         elif tag == "img":
-            self.data(html.escape(_attribute(attributes, "alt")))
+            self.data(html.escape(attribute(attributes, "alt")))
         elif tag == "a":
-            self._link = (_attribute(attributes, "href"), len(self.out))
-        elif tag in ("td", "th"):
-            self._gap = "  "
-        else:
-            self._break_at(tag)
-            if tag in ("ul", "ol"):
-                self._lists.append(0 if tag == "ol" else None)
-            elif tag == "li":
-                self._start_item()
-            self._preformatted |= tag == "pre"
+            if self._link:  # left open
+                self._end_link(*self._link)
+            self._link = (attribute(attributes, "href"), len(self.out))
+            if self._link_ended == len(self.out):  # two buttons, side by side
+                self._gap = self._gap or " "
+        elif tag == "ul":
+            self._lists.append(_List("-", ""))
+        elif tag == "ol":
+            self._start_list(attributes, position)
+        elif tag == "li":
+            self._start_item(attribute(attributes, "value"))
+        self._preformatted += tag == "pre"
 
-    def _start_item(self) -> None:
-        number = self._lists[-1] if self._lists else None
-        if number is not None:
-            self._lists[-1] = number = number + 1
-        self._bullet = "  " * min(len(self._lists) - 1, 8) + ("- " if number is None else f"{number}. ")
+    def _start_list(self, attributes: str, position: int) -> None:
+        style, start = attribute(attributes, "type"), attribute(attributes, "start")
+        if find_attribute(attributes, "reversed"):
+            self._lists.append(_List(style, start or str(_items_from(self._source, position)), -1))
+        else:
+            self._lists.append(_List(style, start))
+
+    def _start_item(self, value: str) -> None:
+        within = self._lists[-1] if self._lists else _List("-", "")
+        if value:
+            within.start, within.counted = value, 0
+        start, style, offset = Form(within.start), within.style, within.counted * within.step
+        within.counted += 1
+
+        def make(values: Sequence[str]) -> str:
+            first = re.match(r"\s*[-+]?[0-9]{1,10}", start.fill(values))
+            return _numeral((int(first[0]) if first else 1) + offset, style)
+
+        marker = "-" if style == "-" else f"{self._slots.add(make) if 'zq7v' in within.start else make(())}."
+        indent = "" if self._bullet else "  " * min(len(self._lists) - 1, 8)
+        self._bullet += f"{indent}{marker} "
 
     def end(self, tag: str) -> None:
-        if self._hidden_depth:
-            self._hidden_depth -= tag == self._hidden_by
-        elif tag == "a" and self._link:
-            self._end_link(*self._link)
-            self._link = None
-        else:
-            if tag in ("ul", "ol") and self._lists:
-                self._lists.pop()
-            self._break_at(tag)
-            self._preformatted &= tag != "pre"
+        if self._open and self._open[-1][0] == tag:
+            self.close_from(len(self._open) - 1)
+            return
+        for index in range(len(self._open) - 1, max(len(self._open) - _DEEPEST_SEARCH, 0) - 1, -1):
+            name = self._open[index][0]
+            if name == tag:
+                self.close_from(index)
+                return
+            if name == "table" or (name in _CONTAINERS and tag not in _CONTAINERS and tag not in ("tbody", "thead")):
+                break
+        if not self._hidden:
+            self._set_off(tag, "")
 
-    def _break_at(self, tag: str) -> None:
-        if tag in ("ul", "ol"):
+    def close_from(self, index: int) -> None:
+        while len(self._open) > index:
+            tag, role, start = self._open.pop()
+            if role == "hidden":
+                self._hidden -= 1
+                continue
+            has_words = len(self.out) > start
+            if role == "struck":
+                self._mark = ""
+                self.out += ["~"] * has_words
+            elif role in ("raised", "lowered"):
+                self._between_numbers = " " * has_words
+            if tag == "a" and self._link:
+                self._end_link(*self._link)
+                self._link, self._link_ended = None, len(self.out)
+            elif tag in ("ul", "ol"):
+                self._lists.pop()
+            elif tag == "li":
+                self._bullet = ""
+            self._preformatted -= tag == "pre"
+            self._set_off(tag, role)
+
+    def _set_off(self, tag: str, role: str) -> None:
+        """What parts an element from its neighbours, on either side."""
+        if tag in ("td", "th"):
+            self._gap = "  "
+        elif tag in ("ul", "ol"):
             self._breaks = max(self._breaks, 1 if self._lists else 2)
-        elif tag in _PARAGRAPHS or tag in _LINES:
+        elif tag in _BLOCKS or role == "line":
             self._breaks = max(self._breaks, 2 if tag in _PARAGRAPHS else 1)
+        elif role == "apart":
+            self._between_numbers = " "
 
     def _end_link(self, url: str, start: int) -> None:
         label = "".join(self.out[start:]).strip()
