@@ -44,7 +44,7 @@ def draft_mail(template: Source, scope: Scope) -> tuple[str, str | None, tuple[P
     try:
         return subject, text, lay_out(markup.path.rpartition(".")[2], markup.render(variables))
     except Refusal as error:
-        raise RenderError.at(markup.path, 1, str(error)) from None
+        raise markup.place(error) from None
 
 
 def render_mail(template: Source, scope: Scope) -> RenderedEmail:
