@@ -133,6 +133,10 @@ class Kind(ABC):
         """What is compiled for one of its files."""
         return text
 
+    def slips(self, part: Part, path: str, text: str) -> Iterable[tuple[int, str]]:
+        """The lines of a file that this part reaches where text would be lost, each with what to do."""
+        return ()
+
     def shared_files(self, file: str) -> Iterable[str]:
         """Those that one of its files may need without naming them."""
         return ()

@@ -16,6 +16,7 @@ from gateway.templating.authoring.translations import translation_problems, untr
 from gateway.templating.catalogue import Catalogue, load, naming_tenants
 from gateway.templating.previews import EXAMPLE_RECIPIENT, Preview, preview, rests_on_a_guess, sample_parameters
 from gateway.templating.sampling import pairs_to_try
+from gateway.templating.slips import slips
 from gateway.templating.spec import SPEC, line_of
 from gateway.templating.template import Template
 from gateway.templating.variants import Pair
@@ -78,7 +79,7 @@ def _check_one(job: Job) -> Checked:
     told = {(problem.path, problem.line) for problem in names if problem.severity == "error"}
     trials = [problem for problem in _trials(template, costs) if (problem.path, problem.line) not in told]
     of_overrides = [*untranslated_bodies(template), *_never_read(template)] if template.tenant else []
-    return [*names, *_spec(template), *translation_problems(template), *trials, *of_overrides], costs
+    return [*names, *slips(template), *_spec(template), *translation_problems(template), *trials, *of_overrides], costs
 
 
 def _twins(names: Iterable[str]) -> Iterator[tuple[str, str]]:
