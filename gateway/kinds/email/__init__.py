@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from channels.addresses import parse_mailbox
 from channels.contract import Email, Mailbox
-from gateway.kinds.contract import Address, Choice, Kind, Outgoing, Proof, Rendered, RenderedEmail, Source, View
+from gateway.kinds.contract import Address, Choice, Kind, Outgoing, Part, Proof, Rendered, RenderedEmail, Source, View
 from gateway.kinds.email.authoring import new_mail, review_mail
 from gateway.kinds.email.mail import BASE_LAYOUT, MARKDOWN, MARKUP, SUBJECT, TEXT, draft_mail, in_layout, render_mail
+from gateway.kinds.email.slips import markup_slips
 from gateway.model.digests import address_digest
 from gateway.model.problems import checked
 from gateway.model.requests import Recipient
@@ -42,6 +43,9 @@ class EmailKind(Kind):
 
     def source(self, file: str, text: str, files: Files) -> str:
         return in_layout(text, files) if file == MARKDOWN else text
+
+    def slips(self, part: Part, path: str, text: str) -> Iterable[tuple[int, str]]:
+        return markup_slips(path, text) if part is MARKUP else ()
 
     def shared_files(self, file: str) -> Iterable[str]:
         return [BASE_LAYOUT] if file == MARKDOWN else []
