@@ -16,6 +16,7 @@ from gateway.templating.folder import Stamps, read_file, scan
 from gateway.templating.layers import Layers
 from gateway.templating.previews import preview, rests_on_a_guess
 from gateway.templating.sampling import pairs_to_try
+from gateway.templating.slips import slips
 from gateway.templating.spec import SPEC
 from gateway.templating.template import Template
 from gateway.templating.variants import Pair
@@ -93,6 +94,7 @@ class Library:
     async def watch(self) -> None:
         changed, listening = self._changed, None
         try:
+            await asyncio.to_thread(self._warn_of_slips)
             while True:
                 pause = max(_POLL, self._scan_cost / _IDLE_SHARE)
                 if pause > _SLOWEST_POLL and not listening:
@@ -149,6 +151,11 @@ class Library:
                 self.current = candidate
             self._reasons = reasons
 
+    def _warn_of_slips(self) -> None:
+        templates = self._paced(self.current.templates.values())
+        for slip in sorted({each for template in templates for each in slips(template)}):
+            log.warning("A template is in service with a slip: %s", slip)
+
     def _survey(self, deadline: float) -> None:
         """Build overrides ahead of any request, so that `rejected` names the broken ones."""
         held = None  # while one variant lives, the next need not compile the files that they share
@@ -201,6 +208,8 @@ class Library:
         for code, template in self._paced(candidate.templates.items()):
             if self.current.templates.get(code, template) is not template:
                 found += _regressions(template, self.current)
+            elif code not in self.current.templates:
+                found += slips(template)
         found = found or naming_tenants(self._harmed_variants(candidate))
         return list(dict.fromkeys(map(str, found)))
 
@@ -234,7 +243,10 @@ def _mentions(spec: str, topic: str) -> bool:
 
 def _regressions(after: Template, current: Catalogue) -> list[TemplateProblem]:
     """An edit that compiles is still broken if the examples, which rendered before it, no longer do."""
-    found = []
+    if found := slips(after):  # those that are in service already hold up no edit
+        serving = current.build(after.code, after.tenant)
+        known = {(each.path, each.message) for each in slips(serving)} if serving else set()
+        found = [each for each in found if (each.path, each.message) not in known]
     for locale in after.bodies:
         errors = preview(after, recipient={"locale": locale}).errors
         before = current.build(after.code, after.tenant) if errors else None
