@@ -154,6 +154,11 @@ def _unreadable(asker: str) -> Refusal:
 
 def _style(style: str, letters: str) -> str:
     spend(CALL * (2 + len(style) // 8))
+    return _checked_style(style, letters)
+
+
+@lru_cache(maxsize=256)
+def _checked_style(style: str, letters: str) -> str:
     used = set() if style in _NAMED_STYLES else set(re.findall("[A-Za-z%]", re.sub("'[^']*'", "", style)))
     # In these patterns D is the day of the year and Y the year of the week: "DD.MM.YYYY" would give 60.03.2030.
     if used - set(letters) - ({"Y"} if "w" in used else set()):

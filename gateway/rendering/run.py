@@ -30,7 +30,7 @@ class Lengthy(Exception):
     """The rendering needs more than its `ALLOWANCE`. That is no fault: it can be begun again with the whole budget."""
 
 
-class Run(Struct):
+class Run(Struct, gc=False):
     locale: str  # for numbers and dates
     language: str  # of the text, for plurals; empty when the template does not say
     timezone: str

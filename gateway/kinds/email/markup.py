@@ -62,7 +62,8 @@ class Page:
         return Form(html_to_text(self._converted, slots)), slots
 
     def html(self, values: list[str]) -> str:
-        escaped = html.escape(FENCE.join(values)).split(FENCE) if values else []
+        joined = FENCE.join(values)
+        escaped = values.copy() if (safe := html.escape(joined)) == joined else safe.split(FENCE)
         for make in self._slots.makers:
             escaped.append(make(values))
         return self._form.fill(escaped)
