@@ -24,7 +24,7 @@ class Window:
     _times: list[tuple[float, int]] = field(default_factory=list)  # of this round, with how many slots were in use
     _best: float = 0  # the lowest median of a round; before any, the first reply, which queued behind none of ours
     _is_judged: bool = False
-    _slow: tuple[float, int] = (0, 0)  # the median for which it was halved a round ago
+    _slow: tuple[float, int] = (0, 0)  # the time for which it was halved a round ago
     _in_vain: int = 0  # halvings in a row that did not help
     _strikes: int = 0  # refusals in a row of its only slot
 
@@ -54,19 +54,21 @@ class Window:
             self._cut(self.size / 2, now)
 
     def _judge_round(self, now: float) -> None:
-        self.usual, in_use = sorted(self._times)[len(self._times) // 2]
+        self._times.sort()
+        # A queue delays every reply, and chance only some. So the quicker ones tell.
+        (quick, in_use), self.usual = self._times[len(self._times) // 4], self._times[len(self._times) // 2][0]
         (slow_before, in_use_before), self._slow = self._slow, (0.0, 0)
         self._times.clear()
         if not self._is_judged:  # the first reply may have been a lucky one
             self._best, self._is_judged = 2 * self._best, True
         # Once may be chance: the round before may have seen only the start of a queue.
-        self._in_vain = self._in_vain + 1 if in_use <= 0.7 * in_use_before and self.usual > 0.85 * slow_before else 0
-        if self._is_quick(self.usual):
+        self._in_vain = self._in_vain + 1 if in_use <= 0.7 * in_use_before and quick > 0.85 * slow_before else 0
+        if self._is_quick(quick):
             self._best = min(self._best, self.usual)
         elif in_use == 1 or self._in_vain == 2:
             self._best, self._step = self.usual, 1.0  # fewer did not help, so it is not our doing
         else:
-            self._slow, self._step = (self.usual, in_use), _GENTLY
+            self._slow, self._step = (quick, in_use), _GENTLY
             self._cut(min(self.size, in_use) / 2, now)
 
     def _is_quick(self, seconds: float) -> bool:

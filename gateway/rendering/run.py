@@ -30,13 +30,16 @@ class Lengthy(Exception):
     """The rendering needs more than its `ALLOWANCE`. That is no fault: it can be begun again with the whole budget."""
 
 
-class Run(Struct):
+class Run(Struct, gc=False):
     locale: str  # for numbers and dates
     language: str  # of the text, for plurals; empty when the template does not say
     timezone: str
     tenant: dict[str, Any]
     load: Callable[[str], Template]  # layouts and partials
     left: int
+    is_sms: bool
+    is_accepted: bool
+    created: float
     depth: int = 0
 
 
@@ -49,6 +52,12 @@ def spend(cost: int) -> None:
     run.left -= cost
     if run.left < 0:
         raise Lengthy if ALLOWANCE.get() < BUDGET else Runaway
+
+
+def doubt(refusal: Refusal) -> None:
+    """For what would come out wrong rather than fail. It is refused, unless the notification has had its 202."""
+    if not RUN.get().is_accepted:
+        raise refusal
 
 
 def foresee(cost: int) -> None:
