@@ -18,3 +18,5 @@ class Report(Struct):
     # Only of a bounce in prose, which an ordinary mail can resemble.
     author: str = ""
     return_path: str = ""
+    # The first few anywhere in it, the quoted mail included.
+    addresses: list[str] = []

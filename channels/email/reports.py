@@ -28,12 +28,20 @@ _QUOTE_BEGINS = re.compile(
 _SUBJECT = re.compile(r"^.*\bsubject\b.*$", re.I | re.M)
 _TAG = re.compile(r"<(style|head)\b.*?</\1>|</?[a-z][a-z0-9]*(\s[^<>]*)?/?>", re.I | re.S)
 _PASSED_ON = re.compile(r"\((generated|expanded|ultimately generated) from", re.I)
+_ANY_ADDRESS = re.compile(rb"""(?<![^\s<>()\[\],;:"])[^\s<>()\[\],;:"@]{1,64}@[\w.-]{0,252}\w""")
 _MOST_WORDS, _MOST_FAILURES = 600, 100
 
 Fields = dict[str, str]  # by lower-case name
 
 
 def read_report(raw: bytes) -> Report:
+    report = _read(raw)
+    named = dict.fromkeys(each.decode(errors="replace") for each in _ANY_ADDRESS.findall(raw))
+    report.addresses = list(named)[:_MOST_FAILURES]
+    return report
+
+
+def _read(raw: bytes) -> Report:
     mail = email.message_from_bytes(raw)
     parts = list(_own_parts(mail))
     for fields in _blocks_in(parts, (_FEEDBACK_PART,)):

@@ -39,7 +39,7 @@ class _Handler:
         name, _at, domain = address.lower().rpartition("@")
         if domain not in self.live.current.bounce_domains:
             return "550 5.7.1 Relaying is not offered"
-        if name not in _FOR_COMPLAINTS and not await self._desk.delivery_in(name.encode(errors="replace")):
+        if name not in _FOR_COMPLAINTS and not await self._desk.token_in(name.encode(errors="replace")):
             return "550 5.1.1 No such recipient"
         if envelope.rcpt_tos:
             return "452 4.5.3 One recipient at a time"

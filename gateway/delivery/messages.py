@@ -16,6 +16,7 @@ from gateway.delivery.budget import RenderBudget
 from gateway.kinds.contract import Kind, Outgoing
 from gateway.model.digests import address_digest, id_digest
 from gateway.model.ids import id_time
+from gateway.model.lanes import provider_of
 from gateway.model.parcels import Envelope, Target, decode_envelope
 from gateway.model.statuses import REPORT_CODE
 from gateway.model.tenants import NO_PROFILE, Profile, decode_profile
@@ -113,7 +114,7 @@ class Composer:
         finally:
             budget.spend(time.perf_counter() - began)
         if key and isinstance(message, Email):
-            message.bounce_token = sign(key, claim.id)
+            message.bounce_token = sign(key, claim.id, provider_of(claim.destination), message.recipient)
         return message
 
     async def _attachments(self, envelope: Envelope) -> list[Attachment]:

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from channels.contract import Callback, Consent, Reading, Receipt, ReceivesReceipts
 from channels.errors import DeliveryError, Unverified
-from gateway.model.digests import address_digest
 from gateway.model.problems import Refused
-from gateway.people.recipients import read_address
 from gateway.people.suppressions import Suppressions
+from gateway.people.untraced import suppress_untraced
 from gateway.providers.adapters import Routes
 from gateway.settings import Provider, Settings
 from gateway.store import Store
@@ -50,7 +49,7 @@ class Receipts:
         for first in range(0, len(named), RECEIPTS_AT_A_TIME):
             log_closed(await self._log.record_receipts(provider.key, named[first : first + RECEIPTS_AT_A_TIME]))
         for reference, receipt in receipts:
-            await self._suppress_untraced(provider, reference, receipt)
+            await suppress_untraced(self._people, provider, reference, receipt)
         for report in reports:
             if isinstance(report, Consent):
                 await self._suppressions.record_consent(report, provider)
@@ -64,15 +63,3 @@ class Receipts:
             # Only now, so that the provider's retry counts if recording failed.
             if reading.once:
                 await self._tokens.spend(reading.once, provider.key)
-
-    async def _suppress_untraced(self, provider: Provider, reference: str, receipt: Receipt) -> None:
-        if not (receipt.suppress and receipt.address):
-            return
-        try:
-            address = read_address(receipt.address, "")
-        except Refused:
-            return  # nothing can be sent there
-        tenants = sorted(provider.tenants or ())
-        await self._people.suppress_untraced(
-            provider.key, tenants, reference, receipt, address_digest(address), address
-        )

@@ -5,7 +5,7 @@ import socket
 from typing import TYPE_CHECKING, NamedTuple
 
 from gateway.common.tasks import in_background
-from gateway.common.user_error import UserError
+from gateway.runtime.listener import open_listener
 from gateway.settings import Listen, LiveSettings
 from gateway.settings.bounces import Bounces
 
@@ -26,15 +26,7 @@ class BouncePort(NamedTuple):
 
 def open_bounce_port(listen: Listen | None, is_shared: bool) -> BouncePort:
     """Several `gateway api` on one machine have the same settings, and so must share the port."""
-    if not listen:
-        return BouncePort()
-    family = socket.AF_INET6 if ":" in listen.host else socket.AF_INET
-    try:
-        listener = socket.create_server(listen, family=family, reuse_port=is_shared, dualstack_ipv6=listen.host == "::")
-    except (OSError, ValueError) as error:
-        cause = str(error).partition(" (while attempting")[0]
-        raise UserError(f"cannot listen on {listen}: {cause}. Change bounces.listen.") from None
-    return BouncePort(listen, listener)
+    return BouncePort(listen, listen and open_listener(listen, "Change bounces.listen.", is_shared))
 
 
 async def take_bounces(live: LiveSettings, gateway: "Services", port: BouncePort) -> None:

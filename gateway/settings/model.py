@@ -113,8 +113,7 @@ class Settings(Access):
 
     @property
     def bounce_domains(self) -> set[str]:
-        accounts = (account for provider in self.channels["email"].all_providers for account in provider.accounts)
-        return {domain.lower() for each in accounts if (domain := getattr(each.options, "bounce_domain", None))}
+        return {domain for provider in self.channels["email"].all_providers for domain in provider.bounce_domains}
 
     def blocked_providers(self, used: Iterable[Channel] = CHANNELS) -> list[Provider]:
         """Those that must deliver and have a null adapter."""

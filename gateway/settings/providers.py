@@ -68,6 +68,10 @@ class Provider(Table):
         return any(account.is_null for account in self.accounts)
 
     @property
+    def bounce_domains(self) -> set[str]:
+        return {domain.lower() for each in self.accounts if (domain := getattr(each.options, "bounce_domain", None))}
+
+    @property
     def conditions(self) -> tuple[frozenset[str] | None, ...]:
         return tuple(getattr(self, name) for name in CONDITIONS)
 

@@ -14,7 +14,6 @@ from gateway.rendering.errors import TemplateProblem
 from gateway.rendering.files import Files
 from gateway.templating.catalogue import Catalogue, naming_tenants
 from gateway.templating.folder import Stamps, read_file, scan
-from gateway.templating.image_checks import image_problems
 from gateway.templating.layers import Layers
 from gateway.templating.previews import preview, rests_on_a_guess
 from gateway.templating.sampling import pairs_to_try
@@ -248,20 +247,12 @@ def _mentions(spec: str, topic: str) -> bool:
     return f'"{topic}"' in spec or f"'{topic}'" in spec
 
 
-def _images_lost(after: Template, current: Catalogue) -> list[TemplateProblem]:
-    """The problems with images, if it had none before."""
-    found = list(image_problems(after))
-    before = current.build(after.code, after.tenant) if found else None
-    return found if before and not before.problems and not any(image_problems(before)) else []
-
-
 def _regressions(after: Template, current: Catalogue) -> list[TemplateProblem]:
     """An edit that compiles is still broken if the examples, which rendered before it, no longer do."""
     if found := slips(after):  # those that are in service already hold up no edit
         serving = current.build(after.code, after.tenant)
         known = {(each.path, each.message) for each in slips(serving)} if serving else set()
         found = [each for each in found if (each.path, each.message) not in known]
-    found += _images_lost(after, current)
     for locale in after.bodies:
         errors = preview(after, recipient={"locale": locale}).errors
         before = current.build(after.code, after.tenant) if errors else None

@@ -10,12 +10,14 @@ from gateway.kinds import FILES
 from gateway.rendering.errors import TemplateProblem
 from gateway.rendering.formats import usual_code
 from gateway.rendering.syntax import accidental_comments
+from gateway.templating.image_checks import image_problems
 from gateway.templating.spec import line_of
 from gateway.templating.template import Template
 
 
 def slips(template: Template) -> list[TemplateProblem]:
-    return [] if template.problems else sorted({*_in_files(template), *_in_spec(template), *_in_folders(template)})
+    finders = () if template.problems else (_in_files, _in_spec, _in_folders, image_problems)
+    return sorted({slip for find in finders for slip in find(template)})
 
 
 def _in_files(template: Template) -> Iterator[TemplateProblem]:

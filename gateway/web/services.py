@@ -31,7 +31,7 @@ class Services:
         self, live: LiveSettings, store: Store, tracer: Tracer | None, worker_of: Sequence[Channel] | None = None
     ) -> None:
         """`worker_of` is for a worker's probes."""
-        self.store, self.tracer = store, tracer
+        self._live, self.store, self.tracer = live, store, tracer
         self.library = open_library(live)
         self.inspector = Inspector(live, self.library, store, worker_of)
         self.directory = Directory(store.people)
@@ -45,7 +45,7 @@ class Services:
     def bounces(self) -> "Desk":
         from gateway.bounces.desk import Desk
 
-        return Desk(self.store)
+        return Desk(self._live, self.store)
 
     def _use(self, settings: Settings) -> None:
         """A request that is under way finishes with what it began with."""

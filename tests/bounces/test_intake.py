@@ -44,7 +44,7 @@ def test_a_bounce_counts_once_whatever_the_case_of_its_address(gateway):
 
 def test_post_says_what_it_found(gateway):
     sent, victim = Sent(gateway), Sent(gateway)
-    forged = f"{victim.delivery['id']}-{'0' * 16}@{DOMAIN}"
+    forged = f"{victim.delivery['id']}-{'0' * 17}@{DOMAIN}"
     assert post_back(gateway, dsn(victim.to, forged)) == "not_ours"
     assert post_back(gateway, away(sent.to, sent.return_path)) == "no_report"
     assert post_back(gateway, dsn(sent.to, sent.return_path, action="delayed")) == "notice"
@@ -53,7 +53,21 @@ def test_post_says_what_it_found(gateway):
     assert victim.to not in sent.delivery["reason"]
     refused(gateway.client.post("/bounces", json={}), 415)
     gateway.redis.client.delete(f"gw:n:{victim.id}")
-    assert post_back(gateway, dsn(victim.to, victim.return_path)) == "too_late"
+    assert post_back(gateway, dsn(sent.to, victim.return_path)) == "too_late"
+    assert sent.state == ("bounced", None)
+
+
+@pytest.mark.parametrize("reason", ["bounce", "complaint"])
+@pytest.mark.parametrize("fate", ["gone", "erased"])
+def test_a_report_suppresses_whatever_became_of_its_record(gateway, reason, fate):
+    sent = Sent(gateway)
+    if fate == "gone":
+        gateway.redis.client.delete(f"gw:n:{sent.id}")
+    else:
+        gateway.client.post("/erasures", json={"email": sent.to}).raise_for_status()
+    quoting = complaint(sent.return_path).replace(b"Return-Path:", f"To: Zoe <{sent.to}>\r\nReturn-Path:".encode())
+    assert post_back(gateway, dsn(sent.to, sent.return_path) if reason == "bounce" else quoting) == reason
+    assert gateway.settled(gateway.notify({"email": sent.to}))[0]["status"] == "suppressed"
 
 
 def test_a_complaint_to_the_feedback_address_suppresses_whom_we_wrote_to(gateway):
@@ -86,7 +100,7 @@ def test_a_report_brings_back_no_secret_and_no_erased_address(gateway):
     mail_back(gateway, secret.return_path, dsn(secret.to, words="550 5.1.1 no such user for zq7731xk"))
     mail_back(gateway, erased.return_path, dsn(erased.to, words=f"550 5.1.1 {erased.to} is unknown"))
     mail_back(gateway, erased.return_path, complaint(erased.return_path))
-    assert (secret.state, erased.state) == (GONE, ("bounced", None))
+    assert (secret.state, erased.state) == (GONE, ("bounced", None))  # its suppression shows no address
     shown = f"{secret.delivery}{erased.delivery}{gateway.client.get('/suppressions').text}{gateway.logs()}"
     assert "550 5.1.1" in shown and "zq7731xk" not in shown and erased.to not in shown
 

@@ -8,10 +8,11 @@ from channels.email.reports import read_report
 from channels.email.return_path import LONGEST_MAILBOX, own_return_path
 from channels.email.smtp_settings import SmtpSettings
 from gateway.bounces.judging import judge
-from gateway.bounces.tokens import sign, signed_delivery
+from gateway.bounces.tokens import sign, signed_token
 from tests.bounces.reports import NO_USER, away, complaint, dsn, qmail
 
 KEY, ID, TO = b"a key", "01a5c0ffee0123456789abcd-0", "zoe@example.com"
+TOKEN = sign(KEY, ID, "email", TO)
 GONE, SHOWN, NOTHING = ("bounced", "bounce"), ("bounced", None), None
 
 
@@ -53,7 +54,10 @@ CASES = {
     ),
     "away": (away(TO), NOTHING),
     "their reply, like a bounce": (qmail(TO, NO_USER, headers=f"From: Zoe <{TO}>"), NOTHING),
-    "our own mail, like a bounce": (qmail(TO, NO_USER, headers=f"Return-Path: <{sign(KEY, ID)}@a.example>"), NOTHING),
+    "our own mail, like a bounce": (
+        qmail(TO, NO_USER, headers=f"Return-Path: <{sign(KEY, ID, 'email', TO)}@a.example>"),
+        NOTHING,
+    ),
     "complaint": (complaint("x"), (None, "complaint")),
     "not spam": (complaint("x", "not-spam"), NOTHING),
     "DMARC": (complaint("x", "auth-failure"), NOTHING),
@@ -79,17 +83,25 @@ def test_the_reason_has_the_code_and_no_private_link():
 
 
 def test_the_longest_envelope_sender_fits_and_survives_capitals_and_wrapping():
-    delivery = f"{ID[:24]}-99999"
-    address = own_return_path(sign(KEY, delivery), "Example.org", f"{'B' * LONGEST_MAILBOX}@example.org")
+    delivery = f"{ID[:24]}-9999"
+    address = own_return_path(sign(KEY, delivery, "email", TO), "Example.org", f"{'B' * LONGEST_MAILBOX}@example.org")
     assert address.islower() and address.index("@") == 64
-    assert signed_delivery(KEY, address.upper().encode()) == delivery
-    assert signed_delivery(KEY, quopri.encodestring(f"Original-Mail-From: <{address}>".encode())) == delivery
+    assert signed_token(KEY, address.upper().encode()).delivery == delivery
+    assert signed_token(KEY, quopri.encodestring(f"Original-Mail-From: <{address}>".encode())).delivery == delivery
 
 
 def test_a_token_is_good_for_one_delivery_and_one_key():
-    token = sign(KEY, ID)
-    for forged in (token.replace("-0-", "-1-"), token.replace("-0-", "-00-"), token[:-1], sign(b"another", ID)):
-        assert signed_delivery(KEY, forged.encode()) is None
+    token, others = TOKEN, sign(b"another", ID, "email", TO)
+    for forged in (
+        token.replace("-0-", "-1-"),
+        token.replace("-0-", "-00-"),
+        token[:-1],
+        sign(b"another", ID, "email", TO),
+    ):
+        assert signed_token(KEY, forged.encode()) is None
+    found = signed_token(KEY, token.encode())
+    assert signed_token(KEY, token.replace(found.mark, "0" * 6).encode()) is None
+    assert found.fits(KEY, "email", TO.upper()) and not found.fits(KEY, "email", f"x{TO}")
 
 
 @pytest.mark.parametrize("return_path", ["bounces@example.net", "a+b@example.org", f"{'b' * 17}@example.org"])
