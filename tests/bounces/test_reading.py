@@ -91,7 +91,7 @@ def test_the_longest_envelope_sender_fits_and_survives_capitals_and_wrapping():
 
 
 def test_a_token_is_good_for_one_delivery_and_one_key():
-    token, others = TOKEN, sign(b"another", ID, "email", TO)
+    token = TOKEN
     for forged in (
         token.replace("-0-", "-1-"),
         token.replace("-0-", "-00-"),

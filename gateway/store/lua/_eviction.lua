@@ -1,3 +1,4 @@
+-- uses purging
 -- Near maxmemory, settled notifications go early, oldest first. Dead letters never do.
 local EVICT_AT = 0.7
 

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle room keys unfinished
+-- uses lifecycle room keys unfinished
 -- Store a group of notifications. Safe to run twice. Blobs that Redis asked for follow in ARGV.
 -- An entry that is only a key is a repeat that was not rendered, and asks who holds that key.
 local entries, blobs = input.entries, input.blobs

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle
+-- uses lifecycle
 -- Stop whatever of a notification has not started, its fallbacks included. There may be more once it has
 -- closed as many as one script may.
 local head = load_head(input)

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle room suppressions choices
+-- uses lifecycle room suppressions choices
 -- Upsert or delete recipients. A deleted one keeps its version, so that a late upsert cannot bring it back.
 -- Returns why there was no room, or '' and a result for each.
 local tenant, results = input.tenant, {}

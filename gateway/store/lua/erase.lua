@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle suppressions choices
+-- uses lifecycle suppressions choices
 -- Remove one person from some notifications. What stays of a delivery is its status and its times.
 -- Returns how many of the notifications it got through, how many deliveries it erased, and those that it closed.
 local tenant, theirs, erased = input.tenant, {}, 0

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle suppressions receipts health beat leases gate settle rates stalls takeover claim
+-- uses lifecycle suppressions receipts health beat leases gate settle rates stalls takeover claim
 -- One worker's exchange on one channel: settle what it finished, renew its leases, claim what can start now.
 -- Safe to run twice: a settled lease no longer matches, and a claim that nobody heard of lapses.
 -- A second argument asks for the number of replicas to wait for.

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle
+-- uses lifecycle
 -- Move waiting deliveries from one lane to other destinations.
 local destination, priority, tenant = input.destination, input.priority, input.tenant
 local lane, provider, moved = lane_key(destination, priority, tenant), provider_of(destination), 0

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle room rates
+-- uses lifecycle room rates
 -- Store a tenant's profile, or delete it. Returns '', or why there was no room.
 local key = P .. 'tenant:' .. input.tenant
 local rate_before = rate_of(input.tenant)

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle suppressions receipts
+-- uses lifecycle suppressions receipts
 -- Record a provider's receipts for its own deliveries. One that outruns our own record of the send waits for it.
 
 -- It may have been given to another provider since this one tried it.

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle room keys again
+-- uses lifecycle room keys again
 -- Store a closed delivery again, as the one delivery of a new notification.
 local notification, key = input.as, input.key ~= '' and P .. 'key:' .. input.key
 local holder = notification .. ' ' .. input.fingerprint

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle room suppressions choices
+-- uses lifecycle room suppressions choices
 -- Add a block on an address, for one tenant or for every tenant. Returns why there was no room, or ''.
 local refusal = not load_suppression(input.tenant, input.digest) and lack_of_room_to_block(input.tenant, input.digest)
 if refusal then return pack(refusal) end

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle eviction keys unfinished
+-- uses lifecycle eviction keys unfinished
 -- Housekeeping, a bounded amount at a time and the most pressing first: late fallbacks, recoveries, expiry,
 -- the secrets of failed deliveries, retention and eviction.
 local MOST, more = 200, false

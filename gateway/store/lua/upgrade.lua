@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle
+-- uses lifecycle
 -- Bring up some of the records that one of format 1's lanes or indexes lists, past the first `input.skip`.
 -- Returns how many entries stay at its front, and whether there are more behind them.
 local MOST = 300

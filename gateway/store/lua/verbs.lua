@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle suppressions health beat leases gate again
+-- uses purging suppressions health beat leases gate again
 -- Apply one verb to those of some deliveries that have `input.status`. It stops early once it has read much besides.
 -- A verb has `refuse`, which gives a reason or nothing, and `act`.
 local MOST_READ_BESIDES = 2000

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- uses totals lanes held lifecycle
+-- uses lifecycle
 -- Cancel those of one person's deliveries that are this tenant's and open, with their fallbacks.
 -- Returns how many of them it came to.
 local done = 0
