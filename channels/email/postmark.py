@@ -91,7 +91,7 @@ class Postmark(JsonApi):
         if code in _BAD_SENDER or (code == "300" and "'From'" in said):
             return sender_refused(words, sender.address == self._sender.address)
         if code == _INACTIVE_RECIPIENT:
-            return DeliveryError("permanent", words)
+            return DeliveryError("permanent", words, conclusive=True)  # they may have complained, so no failover
         return DeliveryError("misconfigured", words) if code in _BAD_ACCOUNT else reply.provider_error(words)
 
 

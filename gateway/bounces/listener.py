@@ -37,9 +37,9 @@ class _Handler:
 
     async def handle_RCPT(self, _: SMTP, session: Session, envelope: Envelope, address: str, options: Any) -> str:
         name, _at, domain = address.lower().rpartition("@")
-        if domain not in self.live.current.bounce_domains:
-            return "550 5.7.1 Relaying is not offered"
-        if name not in _FOR_COMPLAINTS and not await self._desk.token_in(name.encode(errors="replace")):
+        is_for_complaints = name in _FOR_COMPLAINTS and domain in self.live.current.bounce_domains
+        # A signed address is ours at any domain, since `bounce_domain` may have changed. Nothing is ever relayed.
+        if not (is_for_complaints or await self._desk.token_in(name.encode(errors="replace"))):
             return "550 5.1.1 No such recipient"
         if envelope.rcpt_tos:
             return "452 4.5.3 One recipient at a time"

@@ -86,6 +86,7 @@ class StoredDelivery(Struct, array_like=True, gc=False):
     is_heavy: bool = False  # has more than HEAVY_BYTES attached
     changed: int = 0  # when its status last did; 0 while it has the one that it was accepted with
     suspected_in: tuple[int, ...] = ()  # for each account: when the Run began in which it was refused, or 0
+    has_suppressed: str = ""  # the reasons for which its receipts have
 
 
 class Person(Struct, array_like=True):
@@ -138,7 +139,7 @@ class Suspect(Struct, array_like=True):
     id: str
     at: int
     recipient: str  # a digest, as is the next
-    group: str  # what related recipients share
+    group: str  # what related recipients share; "" if its refusal says little of the account
 
 
 class Run(Struct, array_like=True):

@@ -176,7 +176,7 @@ def test_an_old_backlog_and_a_filling_redis_warn_and_an_import_cannot_fill_it(de
     redis.set("ballast", b"a" * 20_000_000)
     redis.config_set("appendonly", "no")
     eventually(lambda: redis.info()["used_memory"] < 25_000_000)
-    redis.config_set("maxmemory", int(redis.info()["used_memory"] / 0.92))
+    redis.config_set("maxmemory", int(redis.info()["used_memory"] / 0.96))
     found = probe(api)
     assert {found[name] for name in ("email.backlog", "email.workers", "redis.memory")} == {"warn"}
     refused(deployment.client.put("/recipients/u2", json={"name": "Ann"}), 503)

@@ -40,6 +40,9 @@ def test_a_bounce_counts_once_whatever_the_case_of_its_address(gateway):
     first = sent.delivery
     mail_back(gateway, sent.return_path, dsn(sent.to, words="550 5.1.1 said twice"))
     assert (sent.state, other.state, sent.delivery) == (GONE, UNCHANGED, first)
+    gateway.client.delete(f"/suppressions/{sent.to}").raise_for_status()
+    mail_back(gateway, sent.return_path, dsn(sent.to))
+    assert sent.state == ("bounced", None)
 
 
 def test_post_says_what_it_found(gateway):
@@ -111,10 +114,10 @@ def test_only_our_own_addresses_are_taken(gateway):
     with connect(gateway) as server:
         server.ehlo()
         server.mail("")
-        for address in ("zoe@example.net", f"zoe@{DOMAIN}", f"{token}@example.net", f"{token[:-1]}x@{DOMAIN}", "fbl"):
+        for address in ("zoe@example.net", f"zoe@{DOMAIN}", "fbl@example.net", f"{token[:-1]}x@{DOMAIN}", "fbl"):
             assert server.rcpt(address)[0] == 550
         assert server.docmd("DATA")[0] == 503
-        assert [server.rcpt(sent.return_path)[0] for _ in range(2)] == [250, 452]
+        assert [server.rcpt(f"{token}@former.example.net")[0] for _ in range(2)] == [250, 452]
 
 
 def test_size_and_connections_are_bounded(gateway):

@@ -317,3 +317,9 @@ async def test_too_many_is_overloaded(account):
 async def test_check_says_what_the_key_can_do(account, reply, words):
     account.server.script.append(reply)
     assert words in await account.adapter.check()
+
+
+@only("postmark")
+async def test_an_address_on_postmarks_own_list_is_never_taken_for_the_accounts_fault(account):
+    account.server.script.append(http(422, {"ErrorCode": 406, "Message": "Inactive recipient"}))
+    assert (await failure(account.adapter.send(mail()))).conclusive

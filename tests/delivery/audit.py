@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 
 import msgspec
 
-from gateway.model.lanes import provider_of
+from gateway.model.lanes import provider_of, read_destination
 from gateway.store.records import HOLDINGS, Head, Secrets, StoredDelivery
 from gateway.store.wire.reading import CHANGE_IS_LATE_AFTER_MS
 from tests.delivery.outbox import PROVIDERS, now
 from tests.support.deployment import OPEN
+
+LONGEST_PAUSE = 8000
 
 
 def stored_records(redis):
@@ -94,7 +96,9 @@ def _check_lines(redis, open_rows):
         place = redis.zscore(f"gw:destinations:{provider}", each.destination)
         paused = redis.zscore(f"gw:paused:{provider}", each.destination) or 0
         # Or no worker would look at it in time.
-        assert turn <= max(redis.zscore(lane, id), now() + 1, redis.zscore(f"gw:stalled:{each.channel}", lane) or 0)
+        stalled = redis.zscore(f"gw:stalled:{each.channel}", lane) or 0
+        may_sit_out_a_pause = (now() + LONGEST_PAUSE) * read_destination(each.destination).is_callers
+        assert turn <= max(redis.zscore(lane, id), now() + 1, stalled, may_sit_out_a_pause)
         assert place <= max(turn, now() + 1, paused)
         assert redis.zscore(f"gw:providers:{each.channel}", provider) <= max(place, now() + 1)
     for key in redis.keys("gw:held:*"):

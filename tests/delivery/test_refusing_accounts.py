@@ -29,8 +29,8 @@ def add(outbox, *addresses, **how):
     return [f"{each.id}-0" for each in made]
 
 
-def answer(outbox, taken=()):
-    """As a worker would, whose one account says "no such user" to all that is due but `taken`. Returns the ids."""
+def answer(outbox, taken=(), suppress=""):
+    """As a worker would, whose one account says no to all that is due but `taken`. Returns the ids."""
     claims = outbox.exchange(turn := outbox.turn()).claims
     for claim in sorted(claims, key=lambda each: each.id not in taken):
         tried = [StoredAttempt(now(), "smtp", "permanent", NO_SUCH_USER, "")]
@@ -40,7 +40,7 @@ def answer(outbox, taken=()):
             result = Outcome(claim.id, turn.lease, "retrying", tried, 0, ["refused"], held="as a suspect")
             result.delay_ms = 60_000
         else:
-            result = Outcome(claim.id, turn.lease, "failed", tried, 1, ["refused"], suppress="bounce", is_refused=True)
+            result = Outcome(claim.id, turn.lease, "failed", tried, 1, ["refused"], suppress=suppress, is_refused=True)
         outbox.settle(result)
     outbox.sweep()
     return {claim.id for claim in claims}
@@ -60,13 +60,61 @@ def refused_by_all(outbox, count):
     return ids
 
 
-def test_the_first_few_fail_at_once_and_come_back_unsuppressed_when_the_account_is_blamed(outbox):
+def test_the_first_few_fail_at_once_and_come_back_when_the_account_is_blamed(outbox):
     first = add(outbox, *strangers(2))
     answer(outbox)
-    assert (statuses(outbox, first), suppressed(outbox)) == (["failed"] * 2, 2)
+    assert statuses(outbox, first) == ["failed"] * 2
     third = add(outbox, "zoe@example.org")
     answer(outbox)
-    assert (statuses(outbox, first + third), suppressed(outbox)) == (["queued", "queued", "retrying"], 0)
+    assert statuses(outbox, first + third) == ["queued", "queued", "retrying"]
+
+
+def test_missing_mailboxes_fail_at_once_until_they_are_many_and_then_only_an_operators_block_stays(outbox):
+    first = add(outbox, *strangers(19))
+    answer(outbox, suppress="bounce")
+    assert (set(statuses(outbox, first)), suppressed(outbox)) == ({"failed"}, 19)
+    outbox.run(outbox.store.suppressions.add("shop", address_digest(strangers(1)[0]), "", "", "manual"))
+    add(outbox, "zoe@example.org")
+    answer(outbox, suppress="bounce")
+    assert (set(statuses(outbox, first)), suppressed(outbox)) == ({"queued"}, 1)
+
+
+def test_the_copies_of_one_mail_are_one_refusal(outbox):
+    mail = notification(["email"] * 3)
+    for each, address in zip(mail.deliveries, strangers(3), strict=True):
+        each.target, each.people = json.dumps({"recipient": 0, "address": address}), [address_digest(address)]
+    outbox.accept(mail)
+    answer(outbox)
+    assert statuses(outbox, [f"{mail.id}-{number}" for number in range(3)]) == ["failed"] * 3
+
+
+def test_one_that_was_cancelled_or_resent_does_not_come_back(outbox):
+    cancelled, resent = add(outbox, *strangers(2))
+    answer(outbox)
+    outbox.cancel(cancelled)
+    assert outbox.run(outbox.store.log.resend(resent, notification().id, "", "")).holder
+    third = add(outbox, "zoe@example.org")
+    answer(outbox)
+    assert statuses(outbox, [cancelled, resent, *third]) == ["failed", "failed", "retrying"]
+
+
+def test_a_success_that_began_before_the_refusals_does_not_clear_the_account(outbox):
+    add(outbox, "slow@example.com")
+    slow = outcome(outbox.claim(lease_ms=60_000)[0])
+    slow.attempts[0].at -= 1000
+    refused = refused_by_all(outbox, 5)
+    outbox.settle(slow)
+    outbox.sweep()
+    answer(outbox)
+    assert set(statuses(outbox, refused)) == {"retrying"}
+
+
+def test_the_fallback_of_what_is_held_starts_at_once(outbox):
+    refused_by_all(outbox, 3)
+    [held] = add(outbox, "zoe@example.org", fallback=["sms"])
+    answer(outbox)
+    assert statuses(outbox, [held]) == ["retrying"]
+    assert outbox.finish(channel="sms") and statuses(outbox, [held]) == ["cancelled"]
 
 
 def test_a_success_between_refusals_clears_the_account(outbox):
@@ -94,7 +142,7 @@ def test_a_bad_list_holds_no_other_mail_and_fails_after_its_success(outbox):
     bad = refused_by_all(outbox, 30)
     [good] = add(outbox, "good@example.com", tenant="other")
     assert answer(outbox, taken=[good]) == {good}
-    answer(outbox)
+    answer(outbox, suppress="bounce")
     assert (set(statuses(outbox, bad)), suppressed(outbox)) == ({"failed"}, 30)
     assert not outbox.redis.exists("gw:health:email", "gw:held:email")
 
@@ -123,13 +171,13 @@ def test_an_answer_that_is_no_success_neither_clears_the_account_nor_wakes_what_
     assert (answer(outbox), set(statuses(outbox, ids))) == (set(), {"retrying"})
 
 
-def test_one_whose_fallback_took_over_stays_failed_but_is_not_suppressed(outbox):
+def test_one_whose_fallback_took_over_stays_failed(outbox):
     [first] = add(outbox, "zoe@example.org", fallback=["sms"])
     answer(outbox)
     assert outbox.finish(channel="sms")
     add(outbox, *strangers(2))
     answer(outbox)
-    assert (statuses(outbox, [first]), suppressed(outbox)) == (["failed"], 0)
+    assert statuses(outbox, [first]) == ["failed"]
 
 
 def status(deployment, id):
@@ -158,18 +206,18 @@ def test_no_such_user_for_everyone_holds_the_mail_and_suppresses_nobody(deployme
             spare.start().refusal = UNHEARD_OF
         deployment.settings["email"]["retry_delays"] = []
         deployment.start().mail.refusal = NO_SUCH_USER
-        ids = [deployment.notify({"email": to}) for to in strangers(5)]
+        ids = [deployment.notify({"email": to}) for to in strangers(22)]
         eventually(lambda: "email.provider" in warnings(deployment))
         assert {status(deployment, id) for id in ids} == {"retrying"}
         deployment.mail.refusal = None
-        assert {deployment.settled(id)[0]["status"] for id in ids} == {"sent"} and len(deployment.mail.mails) == 5
+        assert {deployment.settled(id)[0]["status"] for id in ids} == {"sent"} and len(deployment.mail.mails) == 22
 
 
 def test_missing_mailboxes_end_failed_and_suppressed_once_other_mail_goes(deployment):
-    for to in strangers(6):
+    for to in strangers(21):
         deployment.mail.refuse(to, *[NO_SUCH_USER] * 100)
     deployment.start()
-    ids = [deployment.notify({"email": to}) for to in strangers(6)]
+    ids = [deployment.notify({"email": to}) for to in strangers(21)]
     eventually(lambda: all("every message" in (deployment.deliveries(id)[0]["reason"] or "") for id in ids))
     assert attempts(deployment.settled(deployment.notify({"email": "good@example.com"}))[0]) == [("smtp", None)]
     assert {deployment.settled(id)[0]["status"] for id in ids} == {"failed"} and warnings(deployment) == {}

@@ -233,11 +233,11 @@ def test_large_mails_start_as_they_are_claimed_and_a_stalled_providers_hold_up_n
     deployment.settings["email"] |= {"timeout": 120, "providers": {"own": own_mail.settings | {"tenants": ["shop"]}}}
     own_mail.delay, large = 120, [{"filename": "a.bin", "content": "A" * 800_000}]
     id = deployment.start().notify([{"email": new_address()} for _ in range(12)], attachments=large)
-    eventually(lambda: len(own_mail.mails) == 8)
+    eventually(lambda: len(own_mail.mails) == 6)  # and no more while they go unanswered
     theirs = [{"email": new_address()} for _ in range(3)]
     assert outcome(deployment, theirs, attachments=large, headers=OTHER) == ["sent"] * 3
     cancelled = deployment.client.post(f"/notifications/{id}/cancel").json()["deliveries"]
-    assert statuses(cancelled).count("cancelled") == 4 and len(own_mail.mails) == 8
+    assert statuses(cancelled).count("cancelled") == 6 and len(own_mail.mails) == 6
 
 
 @pytest.fixture(scope="module")

@@ -154,12 +154,11 @@ local function close_unsent(r, status, reason)
   closed[#closed + 1] = new.Closed({ id = r.id, code = r.head[H_CODE], channel = r.d[D_CHANNEL], status = status })
 end
 
--- What is in flight cannot be stopped, but it will not be tried again.
+-- What is in flight cannot be stopped, but it will not be tried again. Nor will a dead letter come back by itself.
 function cancel(r, reason)
-  if not OPEN[r.d[D_STATUS]] then return end
-  if r.d[D_LEASE] == '' then
+  if OPEN[r.d[D_STATUS]] and r.d[D_LEASE] == '' then
     close_unsent(r, 'cancelled', reason)
-  else
+  elseif OPEN[r.d[D_STATUS]] or r.d[D_STATUS] == 'failed' then
     r.d[D_STOP] = true
     save(r)
   end

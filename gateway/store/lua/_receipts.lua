@@ -16,7 +16,11 @@ end
 local function apply_receipt(r, status, detail, suppression, cause)
   if r.head[H_SECRETS] ~= SECRETS_NONE then detail = cause or '' end -- it may quote them
   if is_erased(r) then detail = '' end
-  if suppression ~= '' then suppress_recipient(r, suppression, detail) end
+  if suppression ~= '' and not string.find(r.d[D_HAS_SUPPRESSED], suppression, 1, true) then -- it may be lifted by now
+    suppress_recipient(r, suppression, detail)
+    r.d[D_HAS_SUPPRESSED] = r.d[D_HAS_SUPPRESSED] .. suppression
+    save(r)
+  end
   local current = r.d[D_STATUS]
   if status == '' or current == status or current == 'bounced' or current == 'standby' then return end
   if current == 'delivered' and suppression ~= 'bounce' and not may_fail_once_delivered(r) then return end

@@ -6,6 +6,7 @@
 -- A bad list looks the same until something succeeds. So a run neither opens the breaker nor puts the failover first.
 local DOMAINS_TO_BLAME, RECIPIENTS_TO_BLAME, MOST_SUSPECTS = 3, 20, 50
 local SHORTEST_TURN, LONGEST_TURN, LONGEST_WAIT = 1000, 30000, 6 * 3600000
+local COMES_BACK_WITHIN = 900000 -- after that, its caller or whoever is on call may have acted on the failure
 local NO_RUN, NO_ACCOUNTS = new.Run({}), {}
 
 local newly_blamed, excused = {}, {}
@@ -46,16 +47,21 @@ end
 local function count_distinct(suspects, field)
   local seen, count = {}, 0
   for _, suspect in ipairs(suspects) do
-    if not seen[suspect[field]] then seen[suspect[field]], count = true, count + 1 end
+    if suspect[field] ~= '' and not seen[suspect[field]] then seen[suspect[field]], count = true, count + 1 end
   end
   return count
 end
 
 -- Returns whether the run has now reached unrelated recipients. An address with no domain is unrelated to any other.
-local function add_suspect(suspects, r)
+-- Mistyped addresses are common, and the copies of one mail share its content, so it takes many of those.
+local function add_suspect(suspects, r, says_no_mailbox)
   local recipient = r.d[D_PEOPLE][1] or ''
   local domain = string.match(cjson.decode(r.d[D_TARGET]).address, '@([^@]*)$')
   local group = domain and redis.sha1hex(string.lower(domain)) or recipient
+  for _, earlier in ipairs(suspects) do
+    if string.find(earlier[SUSPECT_ID], r.notification, 1, true) then group = '' end
+  end
+  if says_no_mailbox then group = '' end
   suspects[#suspects + 1] = new.Suspect({ id = r.id, at = now, recipient = recipient, group = group })
   if #suspects > MOST_SUSPECTS then table.remove(suspects, 1) end
   return count_distinct(suspects, SUSPECT_GROUP) >= DOMAINS_TO_BLAME
@@ -63,7 +69,7 @@ local function add_suspect(suspects, r)
 end
 
 -- Returns the run, if the account is blamed for this refusal.
-local function note_refusal(r, position)
+local function note_refusal(r, position, says_no_mailbox)
   if has_outlived_its_run(r, position) then return end
   local destination = r.d[D_DESTINATION]
   local run = run_of(destination, position)
@@ -72,7 +78,7 @@ local function note_refusal(r, position)
     put(healths[destination][HEALTH_RUNS], position, run, NO_RUN)
   end
   if run[RUN_BLAMED] == 0 then
-    if not add_suspect(run[RUN_SUSPECTS], r) then return end
+    if not add_suspect(run[RUN_SUSPECTS], r, says_no_mailbox) then return end
     run[RUN_BLAMED], newly_blamed[destination] = now, true
   end
   put(r.d[D_SUSPECTED_IN], position, run[RUN_SINCE], 0)
@@ -85,17 +91,20 @@ local function note_success(r, position)
   if excuse and not excused[excuse] then excused[excuse] = call('SET', excuse, '', 'PX', LONGEST_WAIT) end
   local runs = healths[destination] and healths[destination][HEALTH_RUNS]
   if not runs then return end
+  -- When a quota runs out, the last mails that it let in are answered after the first refusals.
+  local run, attempts = runs[position] or NO_RUN, r.d[D_ATTEMPTS]
+  if run[RUN_BLAMED] > 0 and attempts[#attempts][A_AT] + now - input.clock_ms < run[RUN_SINCE] then return end
   -- The failover's run ends with the first account's, since nothing may go there again to end it.
   for each = #runs, position, -1 do runs[each] = nil end
   recovered[destination] = true
 end
 
 -- Follows `note_verdicts`. Returns the run of a blamed account that refused it, and whether any other refused it too.
-local function note_answers(r, verdicts, was_taken)
+local function note_answers(r, verdicts, was_taken, says_no_mailbox)
   local blamed, is_at_fault = nil, false
   for position = 1, #verdicts do
     if verdicts[position] == 'refused' then
-      local run = note_refusal(r, position)
+      local run = note_refusal(r, position, says_no_mailbox)
       blamed, is_at_fault = run or blamed, is_at_fault or not run
     elseif was_taken and verdicts[position] == 'up' then
       note_success(r, position)
@@ -128,11 +137,21 @@ local function fallback_took_over(r)
   end
 end
 
+-- Its fallback does not wait to learn whose fault it is.
+local function fall_back_meanwhile(r)
+  if not r.d[D_SIBLINGS][1] or r.head[H_STANDBY] == 0 then return end
+  local status = r.d[D_STATUS]
+  r.d[D_STATUS] = 'failed'
+  fall_back(r)
+  r.d[D_STATUS] = status
+end
+
 local function bring_back(suspect, position, run)
   local r = load(suspect[SUSPECT_ID])
   if not r then return end
   lift_its_suppression(r, suspect)
-  if r.d[D_STATUS] ~= 'failed' or r.d[D_STOP] or why_not_again(r) or fallback_took_over(r) then return end
+  if r.d[D_STATUS] ~= 'failed' or r.d[D_STOP] or now - suspect[SUSPECT_AT] > COMES_BACK_WITHIN then return end
+  if why_not_again(r) or fallback_took_over(r) then return end
   reopen(r)
   put(r.d[D_SUSPECTED_IN], position, run[RUN_SINCE], 0)
   save(r)

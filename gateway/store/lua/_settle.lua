@@ -43,13 +43,15 @@ local function settle(outcome)
   local suppression = outcome[O_SUPPRESS]
   if limits then
     note_verdicts(d[D_DESTINATION], r.head[H_TENANT], outcome[O_VERDICTS], limits)
-    local run, is_at_fault = note_answers(r, outcome[O_VERDICTS], not OPEN[status] and status ~= 'failed')
+    local was_taken = not OPEN[status] and status ~= 'failed'
+    local run, is_at_fault = note_answers(r, outcome[O_VERDICTS], was_taken, suppression == 'bounce')
     if run and outcome[O_HELD] == 'as a suspect' then
       delay = math.max(delay, wait_for_turn(r, run))
     elseif run and not is_at_fault and outcome[O_IS_REFUSED] then
       -- It was claimed before the account was blamed.
       status, failures, suppression = 'retrying', d[D_FAILURES], ''
     end
+    if run and OPEN[status] and OPEN[d[D_STATUS]] and not d[D_STOP] then fall_back_meanwhile(r) end
   end
   d[D_LEASE], d[D_FAILURES], d[D_AWAITS_RECEIPT] = '', failures, outcome[O_AWAITS_RECEIPT]
   if suppression ~= '' then suppress_recipient(r, suppression, reason) end

@@ -39,6 +39,8 @@ local function suppress(tenant, digest, address, category, block)
   -- What the person can lift must not hide a reason that they cannot.
   local gives_way = earlier and earlier[BLOCK_REASON] == 'stop'
   if not earlier or gives_way then entry[S_BLOCKS][category] = block else earlier[BLOCK_LIFTED_BY] = {} end
+  -- It now stands for more than one refusal, which _refusals.lua may take back.
+  if earlier and block[BLOCK_REASON] ~= earlier[BLOCK_REASON] then earlier[BLOCK_AT] = math.max(block[BLOCK_AT], earlier[BLOCK_AT] + 1) end
   save_suppression(tenant, digest, entry)
 end
 

@@ -25,7 +25,7 @@ local function move_to_new_keys(r, start)
   d[D_DUE], d[D_IS_FALLBACK], d[D_FAULTED], d[D_IS_HEAVY] = start, false, 0, is_heavy(r)
   local last_attempt = d[D_ATTEMPTS][#d[D_ATTEMPTS]]
   d[D_CHANGED] = last_attempt and last_attempt[A_AT] or head[H_SETTLED]
-  d[D_SUSPECTED_IN] = {}
+  d[D_SUSPECTED_IN], d[D_HAS_SUPPRESSED] = {}, ''
   call('HSET', r.key, r.number, pack(d))
   if d[D_STATUS] == 'standby' then return end
   call('ZREM', P .. 'index:' .. table.concat({ head[H_TENANT], head[H_CODE], d[D_CHANNEL], d[D_STATUS] }, '|'), r.id)

@@ -57,6 +57,7 @@ local delivery = new.StoredDelivery({
   people = people, target = target, secrets = d[D_SECRETS], is_heavy = d[D_IS_HEAVY],
 })
 create(notification, head, { delivery }, fields)
+cancel(r) -- or a dead letter might come back, and arrive beside its copy
 add(counts, 'accepted|' .. head[H_CODE], 1)
 if key then take_key(input.key, holder, head[H_TENANT], input.key_seconds) end
 charge_for_keys(input.key_seconds)

@@ -1,9 +1,10 @@
 """Between a worker and the scripts that settle and claim."""
 
+import time
 from collections.abc import Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from channels.contract import Channel
 from gateway.store.records import StoredAttempt
@@ -102,6 +103,7 @@ class Exchange(Struct, gc=False):
     rules: str = ""  # a digest of the conditions by which it chooses them
     heavy: dict[str, int] = {}  # heavy sends in flight, by provider
     stalls: dict[str, bool] = {}  # lanes whose sends go unanswered, or no longer do
+    clock_ms: int = field(default_factory=lambda: int(time.time() * 1000))  # the one that its attempts go by
     lease_ms: int = LEASE_SECONDS * 1000
     buckets: tuple[int, ...] = DELIVERY_TIME_BUCKETS_MS
 
