@@ -13,7 +13,7 @@ VALUES = [
     *("C# ticket #12", "1,249.50", "007", "-5", "1.", "2*3*4", "a|b", "<b>", "&amp;", "copy=1", "[a]: b", "`x`", "\\"),
     *("'Fira Sans'", '5" disk', "-->", "{{ 7*7 }}", "zq7v0v7qz", "zq7star", "zq7h0h7qz", "żółć 日本 🙂", 19, 0.5),
 ]
-WORDS = ["Total", "café", "AT&T", "$19.90", "50%", "2*3*4", "1 < 2", "No.7", "a_b_c", "#12"]
+WORDS = ["Total", "café", "AT&T", "$19.90", "50%", "2*3*4", "1 < 2", "No.7", "2**10", "41****12", "a_b_c", "#12"]
 SHEET = "p,li{margin:0} b{color:#111} td+td{text-align:right} @media (max-width:600px){ p{margin:4px} }"
 PAGES = {
     "html": "<!doctype html>\n<html><head><title>T</title>STYLE</head>\n<body>\nBODY\n"

@@ -1,15 +1,15 @@
 """Markdown to HTML, without the rules of CommonMark that change a number or drop text."""
 
 import re
-from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 # Letters for a sign that is to stay a sign. Unlike a backslash, they also do within code.
 _STAND_INS = {"zq7star": "*", "zq7less": "&lt;", "zq7pipe": "|", "zq7open": "["}
 _STAND_IN = re.compile("|".join(_STAND_INS))
 _BRACKETED_VALUE = re.compile(r"(?<!\]\()(?<!\]: )<(?=/?zq7v)")
-_TIMES = re.compile(r"(?:(?<=\d)|(?<=v7qz))\*(?=\d|zq7v)")
-_SINGLE_STAR = re.compile(r"(?<![*\\])\*(?!\*)(?<=\S\*)|(?<![*\\])\*(?![*\s])")
+_TIMES = re.compile(r"(?:(?<=\d)|(?<=v7qz))(?:\*+|-(?:\*+-)+)(?=\d|zq7v)")
+_STARS = re.compile(rf"(?P<times>{_TIMES.pattern})|(?P<end>(?<=[^\s*\\(\[])\*++(?!\w))|(?<![*\\])\*++(?=\S)")
 _DEFINITION = re.compile(r"^([ >]*(?:[-*+] +|\d+[.)] +)?)\[([^\[\]\n]+)\]:\s*(\S+)", re.MULTILINE)
 _LABEL = re.compile(r"(?<=\])\[([^\[\]]+)\]|\[([^\[\]]+)\](?!:)")
 _LIKE_AN_ADDRESS = re.compile(r"zq7v|[<#/]|\w+:|\S+\.[a-z]{2}")
@@ -32,22 +32,35 @@ def markdown_to_html(source: str) -> str:
         source = _keep_surplus_cells(source)
     page = pyromark.html(source, options=options)
     if "<ol" in page and (numbers := _ITEM.findall(source)) != [str(each + 1) for each in range(len(numbers))]:
-        page = _keep_numbers(page, list(_written_numbers(source, pyromark.events_with_range(source, options=options))))
+        page = _keep_numbers(page, _written_numbers(source, pyromark.events_with_range(source, options=options)))
     return _STAND_IN.sub(lambda found: _STAND_INS[found[0]], page)
 
 
 def _keep_products(line: str) -> str:
-    """2*3*4 is no emphasis, and not 234. But in *5*{{ unit }} the star ends one."""
-    is_emphasised = False
+    """2*3*4, 2**10 and 4111****1234 keep their stars, unless an emphasis lacks just those, as *5*{{ unit }} does."""
+    runs = list(_STARS.finditer(line))
+    ends_later: dict[int, bool] = {}
+    is_end_next: dict[str, bool] = {}
+    for run in reversed(runs):
+        ends_later[run.start()] = is_end_next.get(run[0], False)
+        if not run["times"]:
+            is_end_next[run[0]] = bool(run["end"])
+    opened: set[str] = set()
 
-    def keep(star: re.Match[str]) -> str:
-        nonlocal is_emphasised
-        if not is_emphasised and _TIMES.match(line, star.start()):
-            return "zq7star"
-        is_emphasised = not is_emphasised
-        return "*"
+    def keep(run: re.Match[str]) -> str:
+        stars = run[0]
+        if run["times"]:
+            ends = stars in opened and not ends_later[run.start()] and len(stars) < 4
+            starts = stars not in opened and ends_later[run.start()] and stars == "**"
+            if not (ends or starts):
+                return stars.replace("*", "zq7star")
+        if run["end"] or stars in opened:
+            opened.discard(stars)
+        else:
+            opened.add(stars)
+        return stars
 
-    return _SINGLE_STAR.sub(keep, line)
+    return _STARS.sub(keep, line)
 
 
 def _keep_unless_a_link(found: re.Match[str], used: set[str]) -> str:
@@ -78,23 +91,24 @@ def _keep_surplus_cells(source: str) -> str:
     return "\n".join(lines)
 
 
-def _written_numbers(source: str, events: Any) -> Iterator[int | None]:
-    """For each item, the number that it has to be given. One that repeats, as in 1. 1. 1., is counted on."""
+def _written_numbers(source: str, events: Any) -> list[int | None]:
+    """For each item, the number that it has to be given. Only a list that is all 1. 1. 1. is counted on."""
     encoded = source.encode()
-    lists: list[list[int]] = []  # of each open one: the last number as written, and as shown
+    numbers: list[int | None] = []
+    lists: list[dict[int, int]] = []  # of each open one: its numbers as written, by their place in `numbers`
     for event, place in events:
         start, end = (event.get("Start"), event.get("End")) if isinstance(event, dict) else (None, None)
         if isinstance(start, dict) and "List" in start:
-            lists.append([-1, (start["List"] or 0) - 1])
+            lists.append({})
         elif isinstance(end, dict) and "List" in end:
-            lists.pop()
+            if set((written := lists.pop()).values()) != {1}:
+                for (_, last), (index, number) in pairwise(written.items()):
+                    numbers[index] = None if number == last + 1 else number
         elif start == "Item":
-            marker = re.match(rb"\s*(\d+)", encoded[place["start"] : place["start"] + 40])
-            last, shown = lists[-1]
-            written = int(marker[1]) if marker else last
-            is_own = written not in (last, last + 1, shown + 1) or (written == last + 1 != shown + 1 and last > 1)
-            lists[-1] = [written, written if is_own else shown + 1]
-            yield written if is_own else None
+            if marker := re.match(rb"[\s>]*(\d+)", encoded[place["start"] : place["start"] + 40]):
+                lists[-1][len(numbers)] = int(marker[1])
+            numbers.append(None)
+    return numbers
 
 
 def _keep_numbers(page: str, numbers: list[int | None]) -> str:
