@@ -88,6 +88,9 @@ class Draft:
                 "<table><tr><td>X</td><td>X<tr><td>X</table>",
                 "<figure>X<figcaption>X</figcaption></figure>",
                 '<div><span style="display:block">X</span>X</div>',
+                '<div><span style="float:left">X</span><span style="float:right">X</span></div>',
+                '<div style="display:flex"><u>X</u><u>X</u></div>',
+                """<p style="display:{{ 'none' }}">Unseen<p>X</p>""",
                 '<p style="display:none">Unseen<p>X</p>',
                 '<!--[if mso]><v:rect fill="t"><![endif]--><p>X</p><!--[if mso]></v:rect><![endif]-->',
                 "<![if !mso]><p>X</p><![endif]>",
@@ -126,7 +129,7 @@ def read(node, links):
         return ""
     if "href" in attributes:
         links.append(attributes["href"])
-    gap = "" if node.name in INLINE and "display:block" not in (attributes.get("style") or "") else " "
+    gap = "" if node.name in INLINE and not re.search("display:block|float", attributes.get("style") or "") else " "
     return gap + "".join(read(child, links) for child in node.children or ()) + gap
 
 

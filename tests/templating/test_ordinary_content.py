@@ -185,6 +185,12 @@ def test_mjml_inlines_only_the_sheet_that_asks_for_it():
             "2. a\n  a. b\n1. c\n\nIV. d",
         ),
         ("html", '<b style="display:inline-block">12</b><b style="display:inline-block">34</b>', "12 34"),
+        ("html", '<span style="float:left">Qty 2</span><span style="float:right">15.00</span>', "Qty 2 15.00"),
+        ("html", '<div style="display:flex"><span>2</span><span>1<b>5</b></span></div>1<b>9</b>', "2 15\n19"),
+        ("html", '2<span style="margin-left:8px">15</span> <i style="padding:0 4px">{{ n }}</i>1', "2 15 7 1"),
+        ("html", '1<b style="color:#111;margin:0">9</b> <b style="float:left">T</b>he', "19 The"),
+        ("html", '<ol style="list-style-type:lower-alpha"><li>x<li style="list-style:upper-roman">y', "a. x\nII. y"),
+        ("html", "<style>ul{list-style:inside upper-latin}</style><ul><li>x</ul>", "A. x"),
         ("html", '<a href="/a">A</a><a href="/b">B', "A (/a) B (/b)"),
         ("html", '<img alt="display:none"> <div><b hidden>a</div>b<!-->c<style-guide>d', "display:none\nbcd"),
         ("html", "<head><title>a</title><p>b", "b"),
@@ -206,3 +212,16 @@ def test_mjml_inlines_only_the_sheet_that_asks_for_it():
 )
 def test_the_text_says_what_the_html_shows(name, source, expected):
     assert mail(f"email.{name}", source, {"n": 7, "v": "$1,5"}).text == expected + "\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "prefix"),
+    [
+        ('<p style="display:{{ d }}">a</p>b', ""),
+        ("<style>p{display:{{ d }}}</style><p>a</p>b", ""),
+        ('<p style="top:0; {{ d }}">a</p>b', "display: "),
+    ],
+)
+def test_what_a_value_hides_is_not_in_the_text(source, prefix):
+    texts = [mail("email.html", source, {"d": prefix + value}).text for value in ("none", "block", "none", "")]
+    assert texts == ["b\n", "a\n\nb\n", "b\n", "a\n\nb\n"]

@@ -38,6 +38,13 @@ _MEASURED_BY_MJML = re.compile(r"width|height|padding.*")
 _COPIED_BY_MJML = re.compile(r"href|src|srcset|alt|title|.*color|.*-url")
 _PLAIN = re.compile(r"[\w .,%#-]*")
 
+_STYLE = re.compile(r"""style\s*=\s*("[^"]*"|'[^']*')""")
+_SETS_DISPLAY = re.compile(rf"""(?:\A["']|;|display\s*:)\s*{TOKEN.pattern}""")
+_DISPLAY = re.compile(
+    r" ?(?:display ?: ?)?(?:none|block|flex|grid|(?:inline|table)[a-z-]{0,12})(?: ?!important)? ?", re.I
+)
+_MOST_TEXTS = 8  # for one shape
+
 
 class Page:
     """One shape, converted."""
@@ -53,13 +60,24 @@ class Page:
         if not self.structural:
             self._converted, self.lost = _convert(kind, source)
             self.size += 2 * len(self._converted)
+            self._texts: dict[tuple[tuple[int, str], ...], tuple[Form, Slots]] = {}
             self._slots = Slots(self._printed)
             self._form = Form(_guard(self._converted, self._slots))
 
     @cached_property
-    def _text(self) -> tuple[Form, Slots]:
-        slots = Slots(self._printed)
-        return Form(html_to_text(self._converted, slots)), slots
+    def _displays(self) -> list[int]:
+        """The values that may say how an element is displayed, and so whether the text has it."""
+        styles = (style for style in _STYLE.findall(self._converted) if "zq7v" in style)
+        return sorted({int(index) for style in styles for index in _SETS_DISPLAY.findall(style)})
+
+    def _derive_text(self, displays: tuple[tuple[int, str], ...]) -> tuple[Form, Slots]:
+        source, slots, known = self._converted, Slots(self._printed), dict(displays)
+        if known:
+            source = TOKEN.sub(lambda found: known.get(int(found[1]), found[0]), source)
+        if len(self._texts) >= _MOST_TEXTS:
+            self._texts.clear()
+        derived = self._texts[displays] = Form(html_to_text(source, slots)), slots
+        return derived
 
     def html(self, values: list[str]) -> str:
         joined = FENCE.join(values)
@@ -69,7 +87,10 @@ class Page:
         return self._form.fill(escaped)
 
     def text(self, values: list[str]) -> str:
-        form, slots = self._text
+        displays: tuple[tuple[int, str], ...] = ()
+        if self._displays:
+            displays = tuple((index, values[index]) for index in self._displays if _DISPLAY.fullmatch(values[index]))
+        form, slots = self._texts.get(displays) or self._derive_text(displays)
         return form.fill(values + [make(values) for make in slots.makers])
 
 

@@ -32,12 +32,19 @@ _ROLES = {
     "sub": "lowered",
 }
 _STYLED = re.compile(
-    r"""(?<![\w-])(?:display\s*:\s*(?:(?P<hidden>none)|(?P<apart>inline-|table-cell)|(?P<line>block|flex|table)|\w)
+    r"""(?<![\w-])(?:display\s*:\s*(?:(?P<hidden>none)|(?P<apart>inline-|table-cell)|(?P<line>block|flex|grid|table)|\w)
         |vertical-align\s*:\s*(?:(?P<raised>super|top|text-top)|(?P<lowered>sub))
         |text-decoration(?:-line)?\s*:[^;]*(?P<struck>line-through))""",
     re.IGNORECASE | re.VERBOSE,
 )
+_SPACED = re.compile(
+    r"""(?<![\w-])(?:float\s*:\s*(?:(?P<beside>right)|left)|position\s*:\s*(?:absolute|fixed)
+        |(?:margin|padding|border)(?:-(?:left|right|inline[\w-]*))?\s*:[^;]*[1-9])""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _MAY_HAVE_A_ROLE = re.compile("display|vertical-align|line-through|hidden")
+_PARTS_ITS_CHILDREN = re.compile(r"display\s*:\s*(?:inline-)?(?:flex|grid)")
+_LIST_STYLE = re.compile(r"list-style(?:-type)?\s*:[^;]*?(?:(lower|upper)-(alpha|latin|roman)|decimal)", re.IGNORECASE)
 _ENDS_IN_A_NUMBER = re.compile(r"(?:\d|v7qz)\Z")
 _STARTS_WITH_A_NUMBER = re.compile(r"[-+−]?(?:\d|zq7v)")
 _ROMAN = tuple(zip((100, 90, 50, 40, 10, 9, 5, 4, 1), ("c", "xc", "l", "xl", "x", "ix", "v", "iv", "i"), strict=True))
@@ -65,15 +72,27 @@ def html_to_text(source: str, slots: Slots) -> str:
 def _role(tag: str, attributes: str) -> str:
     """How an element shows, where its words alone would say something else."""
     role = _ROLES.get(tag, "")
+    spaced = tag not in _BLOCKS and _SPACED.search(attribute(attributes, "style"))
+    spacing = (spaced.lastgroup or "apart") if spaced else ""
     if role == "hidden" or not _MAY_HAVE_A_ROLE.search(attributes.lower()):
-        return role
+        return role or spacing
     display = "hidden" if find_attribute(attributes, "hidden") else ""
     for found in _STYLED.finditer(attribute(attributes, "style")):
         if found[0][0] in "dD":
             display = found.lastgroup or ""
         elif found["struck"] or (tag not in _BLOCKS and tag != "img"):
             role = found.lastgroup or role
-    return display if display == "hidden" else role or display
+    return display if display == "hidden" else role or display or spacing
+
+
+def _list_style(attributes: str, otherwise: str) -> str:
+    """As the `type` of an <ol>. CSS wins over that attribute."""
+    if "list-style" not in attributes or not (found := _LIST_STYLE.search(attribute(attributes, "style"))):
+        return otherwise
+    if not found[1]:
+        return "1"
+    letter = "i" if found[2].lower() == "roman" else "a"
+    return letter.upper() if found[1].lower() == "upper" else letter
 
 
 def _items_from(source: str, position: int) -> int:
@@ -115,6 +134,7 @@ class _Writer:
         self._breaks, self._gap, self._bullet = 0, "", ""  # owed before the next words
         self._between_numbers, self._mark = "", ""  # owed too: the first only if two numbers would meet
         self._open: list[tuple[str, str, int]] = []  # each tag with its role, and where in `out` it starts
+        self._rows: list[int] = []  # the depths in `_open` at which the children of a flex box or grid stand
         self._hidden = self._preformatted = 0
         self._lists: list[_List] = []
         self._link: tuple[str, int] | None = None  # its address, and where in `out` its label starts
@@ -151,7 +171,11 @@ class _Writer:
         if self._hidden or role == "hidden":
             role = "hidden"
             self._hidden += 1
+        if self._rows and self._rows[-1] == len(self._open) and role in ("", "apart"):
+            role = "beside"
         self._open.append((tag, role, len(self.out)))
+        if ("flex" in attributes or "grid" in attributes) and _PARTS_ITS_CHILDREN.search(attributes):
+            self._rows.append(len(self._open))
         if not self._hidden:
             self._set_off(tag, role)
             self._begin(tag, role, attributes, position)
@@ -182,25 +206,25 @@ class _Writer:
             if self._link_ended == len(self.out):  # two buttons, side by side
                 self._gap = self._gap or " "
         elif tag == "ul":
-            self._lists.append(_List("-", ""))
+            self._lists.append(_List(_list_style(attributes, "-"), ""))
         elif tag == "ol":
             self._start_list(attributes, position)
         elif tag == "li":
-            self._start_item(attribute(attributes, "value"))
+            self._start_item(attributes)
         self._preformatted += tag == "pre"
 
     def _start_list(self, attributes: str, position: int) -> None:
-        style, start = attribute(attributes, "type"), attribute(attributes, "start")
+        style, start = _list_style(attributes, attribute(attributes, "type")), attribute(attributes, "start")
         if find_attribute(attributes, "reversed"):
             self._lists.append(_List(style, start or str(_items_from(self._source, position)), -1))
         else:
             self._lists.append(_List(style, start))
 
-    def _start_item(self, value: str) -> None:
+    def _start_item(self, attributes: str) -> None:
         within = self._lists[-1] if self._lists else _List("-", "")
-        if value:
+        if value := attribute(attributes, "value"):
             within.start, within.counted = value, 0
-        start, style, offset = Form(within.start), within.style, within.counted * within.step
+        start, style, offset = Form(within.start), _list_style(attributes, within.style), within.counted * within.step
         within.counted += 1
 
         def make(values: Sequence[str]) -> str:
@@ -227,6 +251,8 @@ class _Writer:
 
     def close_from(self, index: int) -> None:
         while len(self._open) > index:
+            if self._rows and self._rows[-1] == len(self._open):
+                self._rows.pop()
             tag, role, start = self._open.pop()
             if role == "hidden":
                 self._hidden -= 1
@@ -255,6 +281,8 @@ class _Writer:
             self._breaks = max(self._breaks, 1 if self._lists else 2)
         elif tag in _BLOCKS or role == "line":
             self._breaks = max(self._breaks, 2 if tag in _PARAGRAPHS else 1)
+        elif role == "beside":
+            self._gap = self._gap or " "
         elif role == "apart":
             self._between_numbers = " "
 
