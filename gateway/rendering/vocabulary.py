@@ -85,10 +85,13 @@ def _settle(result: Any) -> Any:
 
 
 def _strict(name: str) -> Function:
-    """Jinja's `int` and `float` make 0 of what they cannot read, such as "1,249.50"."""
+    """Jinja's `int` and `float` make 0 of what they cannot read, such as "1,249.50". An empty value is 0."""
 
     def convert(value: Any, *arguments: Any, **options: Any) -> Any:
-        if isinstance(value, str) and not arguments and "default" not in options and re.search("[1-9]", value):
+        says_something = (
+            re.search(r"[^\s0.,]", value) if isinstance(value, str) else isinstance(value, list | dict) and value
+        )
+        if says_something and not arguments and "default" not in options:
             if (number := JINJA_FILTERS[name](value, None, **options)) is not None:
                 return number
             doubt(Refusal(f'{name} needs a number, such as 19.9 or "19.90"'))

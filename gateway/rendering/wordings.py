@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from jinja2 import nodes
@@ -9,6 +10,8 @@ from jinja2 import nodes
 from gateway.rendering.values import as_text
 
 _COUNT = "\udc23"  # half a character, which neither a file nor JSON can hold
+_BEFORE_NO_NUMBER = re.compile(rf"{_COUNT}(?!(?:[A-Z][A-Z-]*)?\d)")
+_ENDS_IN_A_SECOND = re.compile(rf"{_COUNT}[^{_COUNT}]*{_COUNT}\Z")
 _STANDS_ALONE = re.compile(r"(?<![\w#&/])#(?![\w#])", re.ASCII)
 
 
@@ -23,8 +26,10 @@ class Wording(str):
 
 
 def around_counts(wording: Any) -> list[str]:
-    """In a wording that comes from a variable, a `#` that is part of a word, as in C# or #12, is no count."""
-    return wording.split(_COUNT) if type(wording) is Wording else _STANDS_ALONE.split(as_text(wording))
+    """The `#` of "#12" or "#R-12" is never the count. In a wording from a variable, nor is any within a word."""
+    if type(wording) is not Wording:
+        return _STANDS_ALONE.split(as_text(wording))
+    return [part.replace(_COUNT, "#") for part in _BEFORE_NO_NUMBER.split(wording)]
 
 
 def mark_counts(wording: nodes.Expr, file: nodes.Template) -> bool:
@@ -36,6 +41,13 @@ def mark_counts(wording: nodes.Expr, file: nodes.Template) -> bool:
         return bool(quoted) and not (names and names.intersection(_variables(file)))
     for each in quoted:
         each.value = each.value.replace("#", _COUNT)
+    for part, following in pairwise(parts):  # "# posts in #" ~ channel
+        if (
+            not isinstance(following, nodes.Const)
+            and isinstance(part, nodes.Const)
+            and _ENDS_IN_A_SECOND.search(str(part.value))
+        ):
+            part.value = part.value[:-1] + "#"
     return True
 
 

@@ -57,6 +57,7 @@ class Draft:
                 ("{% if true %}{{ N }}{% endif %}", "V"),
                 ("{% set x %}{{ N }}{% endset %}{{ x }}", "V"),
                 ('{{ 3 | plural("# of " ~ N, "# of " ~ N) }}', "3 of V"),
+                ('{{ 3 | plural("", "# of #" ~ N) }}', "3 of #V"),
                 ("{# a note #}{{ N }}", "V"),
             ]
         )

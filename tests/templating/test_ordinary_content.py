@@ -59,6 +59,12 @@ SHEET
         ('1.1 | round(2, "ceil")', "1.1"),
         ('"1,5" | float(7)', "7"),
         ('"" | int', "0"),
+        ('"n/a" | int(0)', "0"),
+        ('"0,00" | int', "0"),
+        ('2 | plural("# seat in order #" ~ 1001, "# seats in order #" ~ 1001)', "2 seats in order #1001"),
+        ('1 | plural("A seat in order #" ~ "R-12", "")', "A seat in order #R-12"),
+        ('2 | plural("", "# posts in #" ~ "ops" | lower | string)', "2 posts in #ops"),
+        ('2 | plural("", "#" ~ "kg" | string)', "2kg"),
     ],
 )
 def test_a_number_or_moment_is_not_changed(expression, expected):
@@ -70,6 +76,8 @@ def test_a_number_or_moment_is_not_changed(expression, expected):
     [
         ("email.txt", '{{ "1,249.50" | float }}'),
         ("email.txt", '{{ "19,90" | int }}'),
+        ("email.txt", '{{ "n/a" | int }}'),
+        ("email.txt", "{{ [5] | float }}"),
         ("email.txt", "{{ 20270127 | date }}"),
         ("email.mjml", "<mjml><mj-raw>Lost</mj-raw><mj-body></mj-body></mjml>"),
     ],
