@@ -1,8 +1,8 @@
 """Image files in a template folder. Among its texts each is a `data:` URL, and is stored as they are."""
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
 
 from pybase64 import b64decode, b64encode_as_string
 
@@ -18,6 +18,10 @@ CONTENT_ID = re.compile(r"[A-Za-z0-9_@$+=./-]{1,127}")  # Resend takes no longer
 CONTENT_ID_RULE = "up to 127 ASCII letters, digits and any of _ - . @ $ + = /"
 
 _FILE_NAME = re.compile(r"""cid:(?<!\wcid:)([^\n"'()<>{}:]{1,200}?\.(?i:png|jpe?g|gif|webp|svg))(?![\w@.-])""")
+
+_PASTED = re.compile(r"cid:([\w-]{1,99}\.(?i:png|jpe?g|gif)@[\w.]+|ii_[a-z0-9_]{6,}|part\d+\.\w+\.\w+@[\w.-]+)")
+_CONDITION = re.compile(r"<!--\s*\[if", re.IGNORECASE)
+_START_OF_A_SHEET = re.compile(r"<style[^<>]*>\s*\Z", re.IGNORECASE)
 
 
 def is_image(path: str) -> bool:
@@ -41,6 +45,25 @@ def images_named(source: str) -> Iterator[re.Match[str]]:
     return _FILE_NAME.finditer(source)
 
 
+def images_pasted(source: str) -> Iterator[re.Match[str]]:
+    """Each `cid:` as Outlook, Gmail or Thunderbird make them up. The id is group 1."""
+    return _PASTED.finditer(source)
+
+
+def outside_comments(html: str, matches: Iterable[re.Match[str]]) -> Iterator[re.Match[str]]:
+    """Outlook reads a conditional comment, and all read one that wraps a style sheet."""
+    searched = end = 0
+    for found in matches:
+        at = found.start()
+        if (start := html.rfind("<!--", max(searched, end), at)) >= 0:
+            end = max(html.find("-->", start + 2), 0)
+            if end > at and (_CONDITION.match(html, start) or _START_OF_A_SHEET.search(html, start - 200, start)):
+                end = 0
+        searched = at
+        if at >= end:
+            yield found
+
+
 def places_of(name: str, code: str) -> tuple[str, str]:
     return f"{code}/{name}", f"_layouts/{name}"
 
@@ -49,9 +72,15 @@ class Images:
     """Those of one template. Its files hold only the ones that it names, so no parameter can reach another."""
 
     def __init__(self, files: Files, code: str, prefix: str) -> None:
-        self._code, self._prefix = code, prefix
+        self._code, self._prefix, self._all = code, prefix, files
         self._files = {path: text for path, text in files.items() if is_image(path)}
         self.size = sum(len(text) * 3 // 4 for text in self._files.values())  # in bytes, roughly
+
+    @cached_property
+    def named(self) -> frozenset[str]:
+        """The ids that are the author's to provide, whether or not there is such a file."""
+        sources = [text for path, text in self._all.items() if not is_image(path)]
+        return frozenset(found[1] for text in sources for found in (*images_named(text), *images_pasted(text)))
 
     def path_of(self, name: str, locale: str) -> str | None:
         """The template's own folder comes first; then, as for a partial, the language, and then the tenant."""

@@ -31,6 +31,7 @@ def logo_template(deployment):
 @pytest.fixture(scope="module")
 def gateway(module_deployment):
     files = template("chart", '<img src="cid:chart">Hello') | template("task", "Hello", TASK)
+    files |= template("gaps", '<img src="cid:lost.png"><!-- <img src="cid:old"> --><img src="cid:chart">Hello')
     write(logo_template(module_deployment), files)
     return module_deployment.start()
 
@@ -69,6 +70,11 @@ def test_a_wrong_content_id_is_refused(gateway, ids, pointer, words):
     given = [attachment("a.png", png(), content_id=id) for id in ids]
     reply = gateway.post({"email": new_address()}, code="chart", attachments=given)
     assert (reply.status_code, f'"{pointer}"' in reply.text, words in reply.text) == (422, True, True)
+
+
+def test_a_request_is_not_blamed_for_an_image_that_the_template_lacks_or_does_not_show(gateway):
+    message = send(gateway, "gaps", attachments=[attachment("week.png", png(2), content_id="chart")])
+    assert files_of(message) == [("inline", "<chart>", "image/png", png(2))]
 
 
 def test_a_request_without_content_ids_is_sent_whatever_the_html_names(gateway):

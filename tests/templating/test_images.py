@@ -101,3 +101,31 @@ async def test_deleting_an_image_in_use_does_not_go_into_service(tmp_path, files
     await library.reload()
     assert "there is no image" in library.rejected[0]
     assert library.current.templates["note"].images.get("logo.png", "").content == png()
+
+
+OLD = '<img src="cid:old.png">'
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "is_shown"),
+    [
+        ("email.html", f"<!-- {OLD}\n{OLD} -->", False),
+        ("email.html", '<code>&lt;img src="cid:old.png"&gt;</code>', False),
+        ("email.md", f"é `{OLD}`\n\n```\n{OLD}\n```\n\n    {OLD}\n", False),
+        ("email.md", f"- a\n\n    {OLD}", True),
+        ("email.html", f"<!-- a -->{OLD}<!-- b -->", True),
+        ("email.html", f"<!--[if mso]>{OLD}<![endif]-->", True),
+        ("email.html", f"<!--[if !mso]><!-->{OLD}<!--<![endif]-->", True),
+        ("email.html", '<style media="all"><!-- p { background: url(cid:old.png) } --></style>', True),
+    ],
+)
+def test_only_an_image_that_shows_is_needed_or_sent(files, name, source, is_shown):
+    own = {name: f"Hello\n\n{source}"}
+    assert bool(check(files(own)).errors) == is_shown
+    assert bool(sent(files(own | {"old.png": png()}))) == is_shown
+
+
+@pytest.mark.parametrize("id", ["image001.png@01D9A1B2.3C4D5E60", "ii_lk3x9a0b1", "part1.A1b2.C3d4@example.com"])
+def test_an_image_pasted_from_another_mail_is_warned_of(files, id):
+    [problem] = check(files({"email.html": IMG.replace("logo.png", id)})).problems
+    assert (problem.line, problem.severity, id in problem.message) == (2, "warning", True)

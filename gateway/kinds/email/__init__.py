@@ -67,7 +67,9 @@ class EmailKind(Kind):
     def prove(self, template: Source, scope: Scope, proof: Proof) -> None:
         # A request with no content_id is not refused for a missing image: its mail may do without.
         if proof.attachments and any(file.content_id for file in proof.attachments):
-            require_images(render_mail(template, scope), proof.attachments, bool(template.secret_names))
+            require_images(
+                render_mail(template, scope), template.images.named, proof.attachments, bool(template.secret_names)
+            )
         else:
             draft_mail(template, scope)
             template.mail_settings(scope)

@@ -1,7 +1,7 @@
 """The images that a mail's HTML shows by `cid:`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from urllib.parse import unquote
 
@@ -9,7 +9,7 @@ from channels.contract import Attachment
 from gateway.kinds.contract import RenderedEmail
 from gateway.model.problems import Refused, checked
 from gateway.model.requests import AttachmentIn
-from gateway.rendering.images import CONTENT_ID, CONTENT_ID_RULE, data_url
+from gateway.rendering.images import CONTENT_ID, CONTENT_ID_RULE, data_url, outside_comments
 
 _CID = re.compile(r"""cid:([^\s"'()<>&,;]+)""")
 _OPENS_A_URL = re.compile(r"""(?:\b(?:src|srcset|background|poster|href)\s*=|url\()\s*(?:["']|&quot;)?\s*\Z""", re.I)
@@ -33,7 +33,7 @@ def read_content_id(text: str) -> str:
 
 def _references(html: str) -> Iterator[re.Match[str]]:
     """Those in a tag or a style sheet. A value is escaped, so it can open neither."""
-    for found in _CID.finditer(html):
+    for found in outside_comments(html, _CID.finditer(html)):
         at = found.start()
         if _OPENS_A_URL.search(html, max(at - _LONGEST_OPENING, 0), at):
             tag = html.rfind("<", max(at - _LONGEST_TAG, 0), at)
@@ -45,9 +45,11 @@ def content_ids(html: str | None) -> list[str]:
     return list(dict.fromkeys(unquote(found[1]) for found in _references(html or "")))
 
 
-def require_images(mail: RenderedEmail, attached: Sequence[AttachmentIn], has_secrets: bool) -> None:
-    """Refuses a request that leaves a `cid:` naming nothing."""
-    known = {image.content_id for image in mail.images}
+def require_images(
+    mail: RenderedEmail, own: Iterable[str], attached: Sequence[AttachmentIn], has_secrets: bool
+) -> None:
+    """Refuses a request that leaves a `cid:` naming nothing. The template's `own` are not the caller's to bring."""
+    known = {*own, *(image.content_id for image in mail.images)}
     for position, file in enumerate(attached):
         known.add(checked(read_content_id, file.content_id or "", f"/attachments/{position}/content_id"))
     for name in content_ids(mail.html):

@@ -15,6 +15,7 @@ from gateway.templating.authoring.compatibility import secrets_lost
 from gateway.templating.authoring.overrides import override_problems, untranslated_bodies
 from gateway.templating.authoring.translations import translation_problems, untranslated
 from gateway.templating.catalogue import Catalogue, load, naming_tenants
+from gateway.templating.image_checks import pasted_images
 from gateway.templating.previews import EXAMPLE_RECIPIENT, Preview, preview, rests_on_a_guess, sample_parameters
 from gateway.templating.sampling import pairs_to_try
 from gateway.templating.slips import slips
@@ -76,7 +77,7 @@ def _check_one(job: Job) -> Checked:
     if template.problems:
         return list(template.problems), {}
     costs: dict[str, str] = {}
-    names = [*_names(template), *slips(template)]
+    names = [*_names(template), *slips(template), *pasted_images(template)]
     told = {(problem.path, problem.line) for problem in names if problem.severity == "error"}
     trials = [problem for problem in _trials(template, costs) if (problem.path, problem.line) not in told]
     of_overrides = [*untranslated_bodies(template), *_never_read(template)] if template.tenant else []
