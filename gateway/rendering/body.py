@@ -128,11 +128,14 @@ class Body:
         optional = {name for each in self.reach() for name in each.uses.optional}
         return {name: place for name, place in self.inputs().items() if name not in optional}
 
+    def sources(self) -> dict[str, str]:
+        """Of this file, and of those that it has reached so far."""
+        paths = (self.path, *(each.path for each in self._linked.values()))
+        return {path: self._around.files[path] for path in paths}
+
     def place(self, error: Refusal) -> RenderError:
         """For a fault in what this body rendered: the line of its files that reads most like the place."""
-        paths = (self.path, *(each.path for each in self._linked.values()))
-        sources = {path: self._around.files[path] for path in paths}
-        place = error.among(sources) if isinstance(error, Misplaced) else None
+        place = error.among(self.sources()) if isinstance(error, Misplaced) else None
         return RenderError.at(*(place or (self.path, 1)), str(error))
 
     def _compile(self) -> Compiled:

@@ -1,6 +1,9 @@
 """Jinja's code generator, changed to print through the sandbox, to pay for work, and to note what a file uses."""
 
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import Any
 
 from jinja2 import nodes
@@ -11,6 +14,8 @@ from gateway.rendering.files import TENANTS
 from gateway.rendering.run import CALL, STEP
 from gateway.rendering.tenant import TENANT, TENANT_FIELDS
 from gateway.rendering.wordings import mark_counts
+
+_SHOWS_NOTHING = re.compile(r"(?:[\s\x00-\x1f\ufeff]|<!--(?!\[if).*?-->)*+", re.DOTALL)
 
 
 @dataclass(slots=True)
@@ -24,6 +29,7 @@ class Uses:
     other_tenant_fields: dict[str, int] = field(default_factory=dict)  # misspelt, or those of a parameter
     blocks: set[str] = field(default_factory=set)
     fills: dict[str, int] = field(default_factory=dict)  # the blocks that it expects its layout to have
+    left_out: list[int] = field(default_factory=list)  # the lines of text outside those blocks
     defines: set[str] = field(default_factory=set)  # by set, for, macro or import
     optional: set[str] = field(default_factory=set)  # names under `default` or `is defined`
 
@@ -56,6 +62,17 @@ def _pay_on_entry(node: nodes.Block | nodes.Macro | nodes.CallBlock | nodes.For)
     node.body.insert(0, nodes.ExprStmt(_ours("spend", nodes.Const(_cost(node.body))), lineno=node.lineno))
 
 
+def _lines_of_text(body: Iterable[nodes.Node]) -> Iterator[int]:
+    """Where these statements print something, other than in a block or a macro."""
+    for node in body:
+        if isinstance(node, nodes.If | nodes.For | nodes.With):
+            yield from _lines_of_text(node.iter_child_nodes())
+        elif isinstance(node, nodes.Output):
+            text = "".join(each.data if isinstance(each, nodes.TemplateData) else "…" for each in node.nodes)
+            if (blank := _SHOWS_NOTHING.match(text)) and blank.end() < len(text):
+                yield node.nodes[0].lineno + blank[0].count("\n")
+
+
 def _spelling(node: nodes.Node) -> str:
     """`cart.items[0]` as "cart.items.0", for messages. It never holds a value."""
     if isinstance(node, nodes.Getattr):
@@ -75,6 +92,8 @@ class Generator(CodeGenerator):
         self._tree = node
         if any(isinstance(each, nodes.Extends) for each in node.body):
             self.uses.fills = {each.name: each.lineno for each in node.body if isinstance(each, nodes.Block)}
+            after = dropwhile(lambda each: not isinstance(each, nodes.Extends), node.body)
+            self.uses.left_out = list(_lines_of_text(after))
         for block in [each for each in _inside([node]) if isinstance(each, nodes.Block)]:
             self.uses.blocks.add(block.name)
             _pay_on_entry(block)

@@ -24,8 +24,11 @@ def _in_files(template: Template) -> Iterator[TemplateProblem]:
     for bodies in template.bodies.values():
         for name, body in bodies.items():
             kind, part = FILES[name]
-            for path in (file.path for file in body.reach()):
-                source = template.files[path]
+            for file in body.reach():
+                path, source = file.path, template.files[file.path]
+                for line in file.uses.left_out:
+                    advice = "move this into a {% block %}: after {% extends %}, what is outside one is left out"
+                    yield TemplateProblem(path, line, advice)
                 for line, advice in [*accidental_comments(source)] or kind.slips(part, path, source):
                     yield TemplateProblem(path, line, advice)
 

@@ -14,6 +14,7 @@ from tests.templating.test_ordinary_content import PASTED
 MJML = "<mjml><mj-body><mj-section><mj-column>\n<mj-text>a</mj-text>\n%s\n<mj-text>b</mj-text>\n"
 MJML += "</mj-column></mj-section></mj-body></mjml>"
 OPEN_QUOTE = '<p>a</p>\n\n<a href="https://example.com>Help</a>\n<p class="end">b</p>'
+EXTENDS = '{% extends "_layouts/base.html" %}'
 SILENT = [
     ("email.html", OPEN_QUOTE, "close the quotes of href="),
     ("email.html", 'a\n\n<a href="https://example.com>Help</a>\nb', "close the quotes of href="),
@@ -32,6 +33,16 @@ SILENT = [
     ("email.md", "a\n\n{# b\nc {# d #}", 'with "#}"'),
     ("email.html", 'a\n\n<p class="a"{% if true %}b{% endif %}</p>', 'end this <p with ">"'),
     ("email.md", "a\n\nReply with <your name>.", "<your name> is read as a tag"),
+    ("email.md", "a\n\nInsert <a number> or <a href='/'>b</a>.", "<a number> is read as a tag"),
+    ("email.md", "a\n\nSend it to <address>.", "<address> is read as a tag"),
+    ("email.html", "a\n\nif a<b and c>d", "is read as a tag"),
+    ("email.html", EXTENDS + "\n\nTotal 5\n{% block content %}a{% endblock %}", "outside one is left out"),
+    ("email.html", EXTENDS + "{% block content %}\n{% endblock %}\n{% if true %}{{ 7 }}{% endif %}", "outside one"),
+    ("email.html", EXTENDS + "\n{% block content %}a{% endblock -%}\nPS 7", "outside one"),
+    ("email.mjml", MJML % "<mj-txt>Total 7</mj-txt>", 'did you mean "mj-text"'),
+    ("email.mjml", MJML % "<p>Para 9</p>", "font size is 0"),
+    ("email.mjml", MJML % "{% if false %}<p>{{ 9 }}</p>{% endif %}", "font size is 0"),
+    ("email.mjml", MJML % "Total {{ 9 }}", "font size is 0"),
     ("email.md", "a\n\n<!-- b\n\nc", '"-->"'),
     ("email.md", "a\n\n[Code]: {{ recipient.id }}", "defines a link"),
     ("email.md", "a\n\n```{{ recipient.id }}\n```", "next line"),
@@ -53,13 +64,16 @@ LOUD = [
     ("email.mjml", MJML % "<mj-text>c", "close this <mj-text>"),
     ("email.mjml", MJML % '<mj-image src="a">', "close this <mj-image>"),
     ("email.mjml", MJML % "<mj-image src=a />", "quotes"),
-    ("email.mjml", MJML % "<p><![if !mso>c</p>", "brackets"),
+    ("email.mjml", MJML % '<p style="font-size:9px"><![if !mso>c</p>', "brackets"),
     ("email.mjml", MJML % "</mj-text>", "ends nothing"),
     ("email.mjml", MJML % '<mj-include path="a" />', "{% include %}"),
     ("notification.toml", 'channels = ["email"]\n\n```', "remove the ```"),
     ("notification.toml", 'channels = ["email"]\n\nlocale =\xa0"en"', "no-break space"),
 ]
 LAYOUT = {"_layouts/base.html": "{% block content %}{% endblock %}"}
+
+PARTS = {"_parts/open.html": "a\n<!--[if mso]><table>", "_parts/close.html": "</table><![endif]-->"}
+OPENS_A_CELL = '{% macro cell(c) %}<td class="{{ c }}" {% endmacro %}'
 
 
 def with_file(name, source):
@@ -90,10 +104,35 @@ def test_a_stored_version_with_a_slip_still_renders(name, source, advice):
             'Write `<a href="` or `<name>`, \\<b c>\n\n```\n<!-- <name>\n```\n\n    <name>\n\n<https://a.example>',
         ),
         ("email.md", "[Pay][a]\n\n[a]: {{ recipient.id }}\n\na<b, c>d"),
+        ("email.md", "<address>a</address> <a download>b</a> <input disabled>"),
+        ("email.html", EXTENDS + "\n<!-- a -->{% set b %}c{% endset %}\n{% block content %}{{ b }}{% endblock %}\n"),
+        ("email.html", "{% if true %}<!--[if mso]>{% else %}<!--[if IE]>{% endif %}x<![endif]-->y"),
+        ("email.html", "{% if 1 %}<!--[if mso]>{% endif %}{% if 0 %}<!--[if IE]>{% endif %}x<![endif]-->y"),
+        ("email.html", OPENS_A_CELL + '<table><tr>{{ cell("a") }}>x</td></tr></table>'),
+        ("email.html", '{% include "_parts/open.html" %}<p>x</p>{% include "_parts/close.html" %}'),
+        ("email.mjml", MJML % '<mj-raw>{% include "_parts/open.html" %}<![endif]--></mj-raw>'),
+        ("email.mjml", MJML % '<p style="font-size:14px">c</p><mj-spacer/><!-- d --><mj-raw><p>e</p></mj-raw>'),
+        (
+            "email.mjml",
+            MJML % "{% macro t() %}<mj-text>{{ caller() }}</mj-text>{% endmacro %}{% call t() %}c{% endcall %}",
+        ),
+        ("email.mjml", MJML % "{% set c %}<p>c</p>{% endset %}<mj-text>{{ c }}</mj-text>"),
     ],
 )
 def test_sound_markup_has_no_slip(name, source):
-    assert check(folder(with_file(name, source))).errors == []
+    assert check(folder(with_file(name, source), LAYOUT | PARTS)).errors == []
+
+
+@pytest.mark.parametrize(
+    ("source", "place"),
+    [
+        ('{% include "_parts/open.html" %}<p>x</p>', ("_parts/open.html", 2)),
+        ("a\n{% if true %}<!--[if mso]>{% else %}<!--[if IE]><![endif]-->{% endif %}x", ("note/email.html", 2)),
+        (OPENS_A_CELL + '{{ cell("a") }} x</td>', ("note/email.html", 1)),
+    ],
+)
+def test_what_is_left_to_another_place_to_close_is_judged_by_the_examples(source, place):
+    assert [(each.path, each.line) for each in check(folder(with_file("email.html", source), PARTS)).errors] == [place]
 
 
 def test_a_slip_in_a_partial_is_named_there():

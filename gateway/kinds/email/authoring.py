@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from gateway.kinds.contract import Choice, RenderedEmail
 from gateway.kinds.email.mail import BASE_LAYOUT, MARKUP, SUBJECT, TEXT
-from gateway.rendering.errors import TemplateProblem
+from gateway.kinds.email.slips import left_open
+from gateway.rendering.errors import Misplaced, TemplateProblem
 
 _GMAIL_CLIPS_AT = 102_000
 _GREETING = "Hello{% if recipient.name %} {{ recipient.name }}{% endif %},"
@@ -49,5 +50,9 @@ def review_mail(choice: Choice, mail: RenderedEmail | None, has_category: bool) 
         yield TemplateProblem(choice[SUBJECT.name].path, 1, "write a subject: it comes out empty")
     if (body := text or markup) and not mail.text.strip():
         yield TemplateProblem(body.path, 1, "write some text: the mail comes out empty")
+    if markup and (line := left_open(markup.sources(), mail.html or "")):
+        advice = "close the comment or tag that starts here: with the examples nothing does, and it hides what follows"
+        if problem := markup.place(Misplaced(advice, "", line[max(line.find("<!--"), 0) :])).problem:
+            yield problem
     if markup and len((mail.html or "").encode()) > _GMAIL_CLIPS_AT:
         yield TemplateProblem(markup.path, 1, "shorten this: Gmail cuts off HTML beyond about 102 KB", "warning")

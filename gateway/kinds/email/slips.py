@@ -1,9 +1,10 @@
 """Slips in a mail's markup that would hide some of its text. The source is read, so every branch is covered."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
+from gateway.kinds.email.mjml_slips import mjml_slips
 from gateway.kinds.email.tags import ATTRIBUTE, PIECE
 from gateway.rendering.syntax import TAG, Slip, line_at
 
@@ -12,6 +13,10 @@ _ELEMENTS = """a abbr address area article aside b base big blockquote body br c
     dl dt em embed font form h1 h2 h3 h4 h5 h6 head hr html i img input label li link meta nobr ol optgroup option p
     param pre rp rt s section small source span strong sub sup table tbody td tfoot th thead tr track u ul wbr mjml"""
 _KNOWN = frozenset(_ELEMENTS.split())
+_ALSO_WORDS = re.compile(
+    r"<(?:[abipsu](?= )|address|article|code|form|input|label|link|option|source)(?: [a-z]+)* ?>", re.I
+)
+_FLAGS = re.compile(r" (?:checked|disabled|download|hidden|itemscope|multiple|readonly|required|selected)\b", re.I)
 _SWALLOWS_TAGS = ("title", "textarea")
 _CODE = re.compile(r"^[ >]*(```+|~~~+)[^`\n]*$.*?(?:^[ >]*\1|\Z)|(`+)(?:(?!\n\n).)+?\2|\\<|\]\(<|\]: <", re.M | re.S)
 _INDENTED_CODE = re.compile(r"(?<=\n\n)(?:(?: {4}|\t).*\n?)+")
@@ -21,17 +26,44 @@ _WELL_FORMED = re.compile(r"""(?:[ \t\n]+[\w:-]+(?:="[^"<>]*")?)*+[ \t\n]*/?""")
 _LEFT_OPEN = re.compile(r"""<[a-z][\w:-]*\s+[\w:-]+\s*=""", re.IGNORECASE)
 _MAY_HOLD_TAGS = re.compile(r"""(?:title|alt|content|value|placeholder|data-.*|aria-.*)=|.*=.(?:data|mailto):""", re.I)
 
+# What is open where a macro or partial starts or ends may be closed elsewhere, and a comment also by another branch.
+_EDGE, _FORK = "\x05", "\x06"
+_HANDED_ON = re.compile(
+    rf"""<!--\[if(?:(?!-->|<!--\[if)[^{_EDGE}{_FORK}])*+(?=[{_EDGE}{_FORK}])
+        |<!--\[if[^<>]*>\s*{_BRANCH}[\s{_BRANCH}]*(?=<!--\[if)
+        |<[a-zA-Z][^<>{_EDGE}]*+(?={_EDGE})""",
+    re.VERBOSE,
+)
+_WHOLE_PAGE = re.compile(r"</(?:html|body|mjml)|\{%[-+]?\s*block\b", re.IGNORECASE)
+
 
 @lru_cache(maxsize=256)  # a layout is read once for all its templates
 def markup_slips(path: str, source: str) -> tuple[Slip, ...]:
     """Only the first slip in the HTML, since it changes how all the rest is read."""
-    text = TAG.sub(_blank, source)
+    text = _HANDED_ON.sub(_lines_of, _blanked(path, source)).replace(_EDGE, "").replace(_FORK, "")
     found: list[Slip] = []
     if is_markdown := path.endswith(".md"):
         found += _in_markdown(text)
         text = _INDENTED_CODE.sub(_lines_of, _CODE.sub(_lines_of, text))
     found += [slip for slip in [next(_in_html(text, is_markdown), None)] if slip]
+    if not found and "<mj-" in text and not path.endswith((".md", "/email.html")):
+        found += mjml_slips(source)
     return tuple(found)
+
+
+def left_open(sources: Mapping[str, str], page: str) -> str | None:
+    """What the files leave to each other, or to a branch, is judged by a rendering. This is its line with a slip."""
+    if any(markup_slips(*file) for file in sources.items()):
+        return None
+    if not any(_HANDED_ON.search(_blanked(*file)) for file in sources.items()):
+        return None
+    lines = (line for line, advice in _in_html(page, is_markdown=False) if advice.startswith(("close", "end")))
+    return page.split("\n")[line - 1] if (line := next(lines, 0)) else None
+
+
+def _blanked(path: str, source: str) -> str:
+    is_partial = not path.rpartition("/")[2].startswith("email.") and not _WHOLE_PAGE.search(source)
+    return TAG.sub(_blank, source) + _EDGE * is_partial
 
 
 def _lines_of(found: re.Match[str]) -> str:
@@ -41,7 +73,12 @@ def _lines_of(found: re.Match[str]) -> str:
 def _blank(tag: re.Match[str]) -> str:
     if tag["raw"] is not None:
         return tag[0]
-    return ("" if tag["comment"] is not None else _BRANCH if tag["printed"] is None else _VALUE) + _lines_of(tag)
+    if tag["comment"] is not None:
+        return _lines_of(tag)
+    if tag["printed"] is not None:
+        return _VALUE + _FORK * bool(re.match(r"[-+\s]*[\w.]+\(", tag["printed"])) + _lines_of(tag)
+    mark = _EDGE if tag["name"] in ("include", "endmacro", "endset") else _FORK * (tag["name"] in ("else", "elif"))
+    return _BRANCH + mark + _lines_of(tag)
 
 
 def _in_markdown(text: str) -> Iterator[Slip]:
@@ -70,6 +107,8 @@ def _in_html(text: str, is_markdown: bool) -> Iterator[Slip]:
             position, advice = slip
         elif not closing and tag.lower() not in _KNOWN:
             advice = _of_element(piece)
+        elif _is_a_phrase(piece, is_markdown):
+            advice = _read_as_a_tag(piece)
         if advice:
             yield line_at(text, position), advice
     if last := _LEFT_OPEN.search(text, end):
@@ -125,4 +164,19 @@ def _of_element(piece: re.Match[str]) -> str | None:
         return f"add </{tag}>: this <{tag}> is never ended, and hides what follows"
     if "=" in piece[0]:
         return None
+    return _read_as_a_tag(piece)
+
+
+def _is_a_phrase(piece: re.Match[str], is_markdown: bool) -> bool:
+    """Such as <a number>, or <address> in Markdown: an element's name, with no real attribute and no end tag."""
+    if not _ALSO_WORDS.fullmatch(piece[0]) or _FLAGS.search(piece[0]):
+        return False
+    tag = piece["tag"].lower()
+    if not is_markdown and (tag == "p" or not piece["attributes"].strip()):
+        return False
+    following = re.compile(rf"<(/?){tag}[\s>]", re.IGNORECASE).search(piece.string, piece.end())
+    return not (following and following[1])
+
+
+def _read_as_a_tag(piece: re.Match[str]) -> str:
     return f'write "&lt;" for this "<": {piece[0][:40].replace(_VALUE, "…")} is read as a tag, and is not shown'
