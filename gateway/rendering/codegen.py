@@ -31,6 +31,7 @@ class Uses:
     fills: dict[str, int] = field(default_factory=dict)  # the blocks that it expects its layout to have
     left_out: list[int] = field(default_factory=list)  # the lines of text outside those blocks
     defines: set[str] = field(default_factory=set)  # by set, for, macro or import
+    numbers: set[str] = field(default_factory=set)  # names and fields under `int` or `float`
     optional: set[str] = field(default_factory=set)  # names under `default` or `is defined`
 
 
@@ -243,6 +244,9 @@ class Generator(CodeGenerator):
     def visit_Filter(self, node: nodes.Filter, frame: Frame) -> None:
         self._note(node, "filter", self.environment.filters)
         self.uses.filters.setdefault(node.name, node.lineno)
+        if node.name in ("int", "float"):
+            named = (each for each in _inside([node]) if isinstance(each, nodes.Name | nodes.Getattr | nodes.Getitem))
+            self.uses.numbers.update(_spelling(each).rpartition(".")[2] for each in named)
         if node.name == "plural":
             node.args = [self._wording(each) for each in node.args]
             for keyword in node.kwargs:

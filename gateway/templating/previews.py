@@ -41,9 +41,24 @@ class Preview:
 
 def sample_parameters(template: Template) -> dict[str, Any]:
     """The examples. Where nothing is declared, each name that the bodies read stands for itself."""
-    if template.spec.parameters.declared or template.problems:
+    if template.problems:
         return template.examples()
-    return {name: name for body in template.all_bodies() for name in body.required_inputs()}
+    bodies = list(template.all_bodies())
+    if template.spec.parameters.declared:
+        samples = template.examples()
+    else:
+        samples = {name: name for body in bodies for name in body.required_inputs()}
+    numbers = {name for body in bodies for file in body.reach() for name in file.uses.numbers}
+    return {name: _with_numbers(name, value, numbers) for name, value in samples.items()}
+
+
+def _with_numbers(name: str, sample: Any, numbers: set[str]) -> Any:
+    """A name that stands for itself would be refused by `int` and `float`."""
+    if isinstance(sample, dict):
+        return {key: _with_numbers(key, each, numbers) for key, each in sample.items()}
+    if isinstance(sample, list):
+        return [_with_numbers(name, each, numbers) for each in sample]
+    return "2" if sample == name and name in numbers else sample
 
 
 def rests_on_a_guess(template: Template, error: RenderError) -> bool:

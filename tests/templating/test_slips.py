@@ -161,3 +161,13 @@ async def test_a_slip_is_rejected_as_an_edit_but_serves_from_the_start(tmp_path,
     finally:
         watching.cancel()
         await asyncio.wait([watching])
+
+
+@pytest.mark.parametrize(
+    ("declared", "value"),
+    [("", "a"), ('a = { type = "string" }', "a | trim"), ('a = { type = "object", properties.b = {} }', "a.b")],
+)
+def test_a_number_in_a_text_needs_no_example(declared, value):
+    spec = {"notification.toml": f'channels = ["email"]\n[parameters]\n{declared}'}
+    problems = check(folder(with_file("email.txt", f"{{{{ {value} | int }}}}") | spec)).problems
+    assert [each for each in problems if "needs a number" in each.message] == []
