@@ -13,7 +13,7 @@ VALUES = [
     *("C# ticket #12", "1,249.50", "007", "-5", "1.", "2*3*4", "a|b", "<b>", "&amp;", "copy=1", "[a]: b", "`x`", "\\"),
     *("'Fira Sans'", '5" disk', "-->", "{{ 7*7 }}", "zq7v0v7qz", "zq7star", "zq7h0h7qz", "żółć 日本 🙂", 19, 0.5),
 ]
-WORDS = ["Total", "café", "AT&T", "$19.90", "50%", "2*3*4", "1 < 2", "No.7", "a_b_c", "#12"]
+WORDS = ["Total", "café", "AT&T", "$19.90", "50%", "2*3*4", "1 < 2", "No.7", "2**10", "41****12", "a_b_c", "#12"]
 SHEET = "p,li{margin:0} b{color:#111} td+td{text-align:right} @media (max-width:600px){ p{margin:4px} }"
 PAGES = {
     "html": "<!doctype html>\n<html><head><title>T</title>STYLE</head>\n<body>\nBODY\n"
@@ -57,6 +57,7 @@ class Draft:
                 ("{% if true %}{{ N }}{% endif %}", "V"),
                 ("{% set x %}{{ N }}{% endset %}{{ x }}", "V"),
                 ('{{ 3 | plural("# of " ~ N, "# of " ~ N) }}', "3 of V"),
+                ('{{ 3 | plural("", "# of #" ~ N) }}', "3 of #V"),
                 ("{# a note #}{{ N }}", "V"),
             ]
         )
@@ -88,6 +89,9 @@ class Draft:
                 "<table><tr><td>X</td><td>X<tr><td>X</table>",
                 "<figure>X<figcaption>X</figcaption></figure>",
                 '<div><span style="display:block">X</span>X</div>',
+                '<div><span style="float:left">X</span><span style="float:right">X</span></div>',
+                '<div style="display:flex"><u>X</u><u>X</u></div>',
+                """<p style="display:{{ 'none' }}">Unseen<p>X</p>""",
                 '<p style="display:none">Unseen<p>X</p>',
                 '<!--[if mso]><v:rect fill="t"><![endif]--><p>X</p><!--[if mso]></v:rect><![endif]-->',
                 "<![if !mso]><p>X</p><![endif]>",
@@ -126,7 +130,7 @@ def read(node, links):
         return ""
     if "href" in attributes:
         links.append(attributes["href"])
-    gap = "" if node.name in INLINE and "display:block" not in (attributes.get("style") or "") else " "
+    gap = "" if node.name in INLINE and not re.search("display:block|float", attributes.get("style") or "") else " "
     return gap + "".join(read(child, links) for child in node.children or ()) + gap
 
 

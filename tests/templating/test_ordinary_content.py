@@ -59,6 +59,12 @@ SHEET
         ('1.1 | round(2, "ceil")', "1.1"),
         ('"1,5" | float(7)', "7"),
         ('"" | int', "0"),
+        ('"n/a" | int(0)', "0"),
+        ('"0,00" | int', "0"),
+        ('2 | plural("# seat in order #" ~ 1001, "# seats in order #" ~ 1001)', "2 seats in order #1001"),
+        ('1 | plural("A seat in order #" ~ "R-12", "")', "A seat in order #R-12"),
+        ('2 | plural("", "# posts in #" ~ "ops" | lower | string)', "2 posts in #ops"),
+        ('2 | plural("", "#" ~ "kg" | string)', "2kg"),
     ],
 )
 def test_a_number_or_moment_is_not_changed(expression, expected):
@@ -70,6 +76,8 @@ def test_a_number_or_moment_is_not_changed(expression, expected):
     [
         ("email.txt", '{{ "1,249.50" | float }}'),
         ("email.txt", '{{ "19,90" | int }}'),
+        ("email.txt", '{{ "n/a" | int }}'),
+        ("email.txt", "{{ [5] | float }}"),
         ("email.txt", "{{ 20270127 | date }}"),
         ("email.mjml", "<mjml><mj-raw>Lost</mj-raw><mj-body></mj-body></mjml>"),
     ],
@@ -185,12 +193,25 @@ def test_mjml_inlines_only_the_sheet_that_asks_for_it():
             "2. a\n  a. b\n1. c\n\nIV. d",
         ),
         ("html", '<b style="display:inline-block">12</b><b style="display:inline-block">34</b>', "12 34"),
+        ("html", '<span style="float:left">Qty 2</span><span style="float:right">15.00</span>', "Qty 2 15.00"),
+        ("html", '<div style="display:flex"><span>2</span><span>1<b>5</b></span></div>1<b>9</b>', "2 15\n19"),
+        ("html", '2<span style="margin-left:8px">15</span> <i style="padding:0 4px">{{ n }}</i>1', "2 15 7 1"),
+        ("html", '1<b style="color:#111;margin:0">9</b> <b style="float:left">T</b>he', "19 The"),
+        ("html", '<ol style="list-style-type:lower-alpha"><li>x<li style="list-style:upper-roman">y', "a. x\nII. y"),
+        ("html", "<style>ul{list-style:inside upper-latin}</style><ul><li>x</ul>", "A. x"),
         ("html", '<a href="/a">A</a><a href="/b">B', "A (/a) B (/b)"),
         ("html", '<img alt="display:none"> <div><b hidden>a</div>b<!-->c<style-guide>d', "display:none\nbcd"),
         ("html", "<head><title>a</title><p>b", "b"),
         ("md", "1. a\n\n```\nb\n```\n\n2. c", "1. a\n\nb\n\n\n2. c"),
         ("md", "3. März\n17. April", "3. März\n17. April"),
-        ("md", "1. a\n1. b\n1. c\n2. d", "1. a\n2. b\n3. c\n4. d"),
+        ("md", "1. a\n1. b\n   1. c\n   1. d\n1. e", "1. a\n2. b\n  1. c\n  2. d\n3. e"),
+        ("md", "24. Dezember\n24. Januar", "24. Dezember\n24. Januar"),
+        ("md", "1. a\n2. b\n2. c\n4. d", "1. a\n2. b\n2. c\n4. d"),
+        ("md", "1. a\n1. b\n3. c", "1. a\n1. b\n3. c"),
+        ("md", "{{ n }}****{{ n }} and {{ n }}****{{ n }}, 41-****-****-12", "7****7 and 7****7, 41-****-****-12"),
+        ("md", "2**10 and 2**20, **or 2**30 at most**", "2**10 and 2**20, or 2**30 at most"),
+        ("md", "**5**{{ n }} or **a** and {{ v }}**{{ n }} each**", "57 or a and $1,57 each"),
+        ("md", "2*3 is 6*", "2*3 is 6*"),
         ("md", "2*3*4 and *5*{{ n }}", "2*3*4 and 57"),
         ("md", "if a<b, pay {{ v }} -> c", "if a<b, pay $1,5 -> c"),
         ("md", "[Note]: urgent\n\n[//]: # (a)\n[unused]: https://example.com", "[Note]: urgent"),
@@ -199,3 +220,16 @@ def test_mjml_inlines_only_the_sheet_that_asks_for_it():
 )
 def test_the_text_says_what_the_html_shows(name, source, expected):
     assert mail(f"email.{name}", source, {"n": 7, "v": "$1,5"}).text == expected + "\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "prefix"),
+    [
+        ('<p style="display:{{ d }}">a</p>b', ""),
+        ("<style>p{display:{{ d }}}</style><p>a</p>b", ""),
+        ('<p style="top:0; {{ d }}">a</p>b', "display: "),
+    ],
+)
+def test_what_a_value_hides_is_not_in_the_text(source, prefix):
+    texts = [mail("email.html", source, {"d": prefix + value}).text for value in ("none", "block", "none", "")]
+    assert texts == ["b\n", "a\n\nb\n", "b\n", "a\n\nb\n"]
