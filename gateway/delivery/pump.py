@@ -65,7 +65,7 @@ class Pump:
             if each.key not in blocked
         }
         self._retention = settings.retention
-        self._slots.ceilings = {key: limits.concurrency for key, limits in self.providers.items()}
+        self._slots.providers |= {each.key: each for each in settings.channels[self.channel].all_providers}
         if self._couriers:
             self._retiring.add(
                 task := asyncio.create_task(self._retire(self._couriers[-1], set(self._in_flight.values())))

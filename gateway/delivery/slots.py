@@ -10,7 +10,7 @@ from itertools import islice
 
 from gateway.delivery.window import FIRST_SIZE, Window
 from gateway.model.lanes import provider_of
-from gateway.settings.providers import MOST_SLOTS
+from gateway.settings.providers import MOST_SLOTS, Provider
 from gateway.store.wire.exchanging import Claim, Outcome, Slots
 
 PATIENCE_SECONDS = 0.5  # at least, before sends are set aside
@@ -44,7 +44,7 @@ class Send:
 
 class SendSlots:
     def __init__(self) -> None:
-        self.ceilings: dict[str, int] = {}  # each provider's `concurrency`, or 0
+        self.providers: dict[str, Provider] = {}  # by key; one that has been removed stays
         self.closed_lanes: set[str] = set()
         self.news: dict[str, bool] = {}  # lanes that Redis has yet to hear are closed, or open again
         self.has_recalled = False  # since the last offer, a destination that can take more than a first few
@@ -108,7 +108,8 @@ class SendSlots:
             may_rest = not is_answer and (is_down or not last)  # a caller's 429 may be about one path alone
             each.window.refused(max(send.in_use, each.in_flight), now, may_rest)
         elif is_answer:
-            each.window.answered(send.began, send.in_use, now, self.ceilings.get(each.provider) or MOST_SLOTS)
+            provider = self.providers[each.provider]
+            each.window.answered(send.began, send.in_use, now, provider.concurrency or MOST_SLOTS, provider.timeout)
         elif is_down:
             each.window.failed(send.began, now)
         has_replied = is_answer or outcome.overloaded or "up" in outcome.verdicts
@@ -130,7 +131,7 @@ class SendSlots:
         return max(min(size - len(each.counted), self._below_ceiling(each)), 0)
 
     def _below_ceiling(self, each: _Destination) -> int:
-        return (self.ceilings.get(each.provider) or 4 * MOST_SLOTS) - each.in_flight
+        return (self.providers[each.provider].concurrency or 4 * MOST_SLOTS) - each.in_flight
 
     def _needs_watching(self, each: _Destination, now: float, in_a_crowd: bool) -> bool:
         if each.counted or now < each.window.calm_ends:

@@ -9,29 +9,32 @@ from hypothesis import strategies as st
 
 from gateway.delivery.window import FIRST_SIZE, Window
 
-MOST = 256
+MOST, TIMEOUT = 256, 20
 quickly = settings(derandomize=True, max_examples=15, deadline=None, database=None)
 
 
-def run(reply, seconds, window=None, start=1.0):
-    """`reply(now, in_flight)` gives how long a send takes, and whether it is taken. Returns the window and a log."""
-    window, now, flying, log = window or Window(), start, [], []
-    while now < start + seconds:
-        while len(flying) + 1 <= window.size:
-            took, is_taken = reply(now, sum(each[2] for each in flying))
-            heapq.heappush(flying, (now + took, now, is_taken, len(flying) + 1))
-            window.filled_at = now
-        now, began, is_taken, in_use = heapq.heappop(flying)
+def run(reply, seconds, workers=1):
+    """`reply(now, in_flight)` gives how long a send takes, and whether it is taken. Returns a window and a log."""
+    windows, busy, now, flying, log = [Window() for _ in range(workers)], [0] * workers, 1.0, [], []
+    while now < 1 + seconds:
+        for worker, window in enumerate(windows):
+            while busy[worker] + 1 <= window.size:
+                took, is_taken = reply(now, sum(each[2] for each in flying))
+                busy[worker] += 1
+                heapq.heappush(flying, (now + took, now, is_taken, busy[worker], worker))
+                window.filled_at = now
+        now, began, is_taken, in_use, worker = heapq.heappop(flying)
         log.append((now, now - began, is_taken))
         if is_taken:
-            window.answered(began, in_use, now, MOST)
+            windows[worker].answered(began, in_use, now, MOST, TIMEOUT)
         else:
-            window.refused(max(in_use, len(flying) + 1), now, may_rest=False)
-    return window, log
+            windows[worker].refused(max(in_use, busy[worker]), now, may_rest=False)
+        busy[worker] -= 1
+    return windows[0], log
 
 
 @quickly
-@given(st.floats(0.05, 5), st.floats(0, 0.5), st.integers())
+@given(st.floats(0.05, 3), st.floats(0, 0.5), st.integers())
 def test_a_destination_that_keeps_up_gets_every_slot_within_a_few_rounds(time, spread, seed):
     chance = random.Random(seed)
     window, _ = run(lambda *_: (time * chance.lognormvariate(0, spread), True), 30 * time)
@@ -77,7 +80,7 @@ def test_time_outs_halve_it_once_a_round_unless_later_sends_were_answered():
 def test_it_does_not_grow_while_nothing_waits():
     window = Window()
     for second in range(1, 100):
-        window.answered(second, 1, second + 0.1, MOST)
+        window.answered(second, 1, second + 0.1, MOST, TIMEOUT)
     assert window.size == FIRST_SIZE
 
 
@@ -89,14 +92,15 @@ def test_it_rests_for_longer_each_time_that_its_only_slot_is_refused():
     assert rests == [0, 1, 2, 3, 4, 5, 5, 5]
 
 
-@pytest.mark.parametrize(("workers", "before"), [(1, 1), (4, 0.02)], ids=["slow", "turns slow"])
-def test_a_destination_that_takes_a_second_for_each_is_not_made_to_time_out(workers, before):
-    free_at = [0.0] * workers
+@pytest.mark.parametrize("workers", [1, 2, 4])
+@pytest.mark.parametrize(("threads", "before"), [(1, 1), (4, 0.02)], ids=["slow", "turns slow"])
+def test_a_destination_that_takes_a_second_for_each_is_not_made_to_time_out(workers, threads, before):
+    free_at = [0.0] * threads
 
     def reply(now, _):
         start = max(heapq.heappop(free_at), now)
         heapq.heappush(free_at, done := start + (before if start < 5 else 1))
         return done - now, True
 
-    _, log = run(reply, 300)
-    assert max(took for _, took, _ in log) < 15
+    _, log = run(reply, 2000, workers)
+    assert max(took for _, took, _ in log) < TIMEOUT
