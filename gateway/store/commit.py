@@ -6,9 +6,10 @@ from collections import deque
 from msgspec import Struct
 
 from gateway.store.partition import DurableWriter, Partition
-from gateway.store.wire.accepting import Entry, OfferedBlob, Stored
+from gateway.store.wire.accepting import Entry, Stored
 
 KEY_SECONDS = 25 * 3600
+_UPLOAD_SECONDS = 60
 # Bounds on a group, so that no script holds Redis for long.
 GROUP_DELIVERIES = 1000
 GROUP_BYTES = 4 * 1024 * 1024
@@ -76,11 +77,14 @@ class GroupCommit:
     async def _write(self, group: list[_Waiting]) -> Stored:
         entries = [entry for each in group for entry in each.entries]
         blobs = {name: content for each in group for name, content in each.blobs.items()}
-        offered = {name: OfferedBlob(len(content), 0) for name, content in blobs.items()}
-        given = {"entries": entries, "blobs": offered, "key_seconds": KEY_SECONDS}
-        supplied: list[bytes] = []
-        while (stored := await self._durable.run("accept", given, Stored, *supplied)).again:
+        sizes = {name: len(content) for name, content in blobs.items()}
+        given = {"entries": entries, "blobs": sizes, "key_seconds": KEY_SECONDS}
+        while (stored := await self._durable.run("accept", given, Stored)).again:
             for name in stored.missing_blobs:
-                supplied.append(blobs[name])
-                offered[name].position = len(supplied) + 1
+                await self._upload(name, blobs[name])
         return stored
+
+    async def _upload(self, name: str, content: bytes) -> None:
+        """For the script to take over. Passing it through a script would hold Redis six times as long."""
+        key, pipeline = self._partition.key(f"upload:{name}"), self._partition.redis.pipeline()
+        await pipeline.hset(key, "content", content).expire(key, _UPLOAD_SECONDS).execute()

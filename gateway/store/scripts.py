@@ -35,7 +35,6 @@ _PREFIXES: dict[str, type[Struct]] = {
     "SUSPECT": records.Suspect,
     "SIGNATURE": records.Signature,
     "N": accepting.NewNotification,
-    "BLOB": accepting.OfferedBlob,
     "C": exchanging.Claim,
     "O": exchanging.Outcome,
     "L": exchanging.ProviderLimits,

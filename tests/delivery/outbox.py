@@ -17,7 +17,7 @@ from gateway.store.wire.exchanging import Exchange, Outcome, ProviderLimits, Slo
 
 # What may stay once every notification has gone: totals, and keys that expire by themselves.
 LASTING = ("counts", "hour:", "key:", "health:", "paused:", "troubled", "beat", "delivering", "rate:", "format")
-LASTING += ("alive:", "lapsed:", "leases:", "stalled:")
+LASTING += ("alive:", "lapsed:", "leases:", "upload:", "stalled:")
 PROVIDERS = ("email", "email/bulk", "sms", "webhook")
 
 

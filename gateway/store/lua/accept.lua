@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- uses lifecycle room keys unfinished
--- Store a group of notifications. Safe to run twice. Blobs that Redis asked for follow in ARGV.
+-- Store a group of notifications. Safe to run twice. It asks for the blobs that it lacks, which then come as upload:NAME.
 -- An entry that is only a key is a repeat that was not rendered, and asks who holds that key.
 local entries, blobs = input.entries, input.blobs
 
@@ -29,13 +29,25 @@ local function has_current_profile(head)
   return head[H_PROFILE] == (profiles[tenant][1] or '')
 end
 
+local function is_uploaded(blob) return call('EXISTS', P .. 'upload:' .. blob) == 1 end
+
+local function keep_upload(blob)
+  local upload, key = P .. 'upload:' .. blob, P .. 'blob:' .. blob
+  call('PERSIST', upload)
+  -- After a torn write, counts of references may be there without their content.
+  if call('RENAMENX', upload, key) == 0 then
+    call('HSET', key, 'content', call('HGET', upload, 'content'))
+    call('DEL', upload)
+  end
+end
+
 -- Takes room for it, and for those of its blobs that are `absent`, which then become `needed`.
 local function admit(each, room, absent, needed)
   local head, brought = each[N_HEAD], {}
   weigh_new(head, each[N_DELIVERIES], each[N_FIELDS])
   local bytes = head[H_BYTES]
   for _, blob in ipairs(next(absent) and { head[H_TEMPLATE], unpack(head[H_FILES]) } or brought) do
-    if absent[blob] and not brought[blob] then brought[blob], bytes = true, bytes + blobs[blob][BLOB_SIZE] end
+    if absent[blob] and not brought[blob] then brought[blob], bytes = true, bytes + blobs[blob] end
   end
   local refusal = take_room(room, head[H_TENANT], each[N_DELIVERIES][1][D_PRIORITY], bytes)
   if refusal then return refusal end
@@ -46,8 +58,9 @@ end
 local function judge(info)
   local verdict = { answers = {}, admitted = {}, needed = {}, repeats = 0, room = measure_room(info) }
   local holders, absent, seen = key_holders(), {}, {}
-  for blob in pairs(blobs) do
-    if call('HEXISTS', P .. 'blob:' .. blob, 'content') == 0 then absent[blob] = true end
+  for blob, size in pairs(blobs) do
+    absent[blob] = call('HEXISTS', P .. 'blob:' .. blob, 'content') == 0 or nil
+    if absent[blob] and is_uploaded(blob) then verdict.room.used = verdict.room.used - size end -- or it would count twice
   end
 
   local function answer_to(entry)
@@ -93,10 +106,10 @@ end
 
 local missing = {}
 for _, blob in ipairs(verdict.needed) do
-  local position = blobs[blob][BLOB_POSITION]
-  if position > 0 then contents[blob] = ARGV[position] else missing[#missing + 1] = blob end
+  if not is_uploaded(blob) then missing[#missing + 1] = blob end
 end
 if missing[1] then return pack(new.Stored({ again = true, missing_blobs = missing })) end
+for _, blob in ipairs(verdict.needed) do keep_upload(blob) end
 
 add(counts, 'repeated', verdict.repeats) -- also a write, so that WAIT covers the first copy
 if verdict.admitted[1] then store(verdict.admitted) else flush() end

@@ -24,11 +24,6 @@ class NewNotification(Struct, array_like=True, gc=False):
 Entry = NewNotification | str
 
 
-class OfferedBlob(Struct, array_like=True, gc=False):
-    size: int
-    position: int  # among the script's arguments; 0 until Redis has asked for it
-
-
 class Stored(Struct, array_like=True):
     again: bool = False  # nothing was stored: the script has used its time to make room, or it needs blobs
     missing_blobs: list[str] = []
