@@ -18,12 +18,12 @@ def test_the_tenant_that_fills_redis_is_told_so_and_others_go_on(deployment):
 
     deployment.start().redis.client.config_set("maxmemory", "24mb")
     first = post("/notify", keyed := request(100, idempotency_key=unique())).json()["id"]
-    for size in (1_000_000, 50_000):
+    for size in (200_000, 20_000):
         while (reply := post("/notify", request(size))).is_success:
             pass
     assert refused(reply, 503) == [] and reply.headers["retry-after"] and '"flood"' in reply.json()["detail"]
 
-    batch = [request(200_000), request(200_000, tenant="shop"), keyed, request(5_000_000, tenant="small")]
+    batch = [request(600_000), request(200_000, tenant="shop"), keyed, request(5_000_000, tenant="small")]
     results = post("/notify/batch", {"notifications": batch}).json()["results"]
     assert [each["status"] for each in results] == [503, 202, 202, 503] and results[2]["id"] == first
     assert "not the cause" in results[3]["detail"] and "flood" not in results[3]["detail"]

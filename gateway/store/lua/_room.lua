@@ -20,15 +20,16 @@ end
 -- Takes the bytes from `room` and returns nothing, or returns why not. `room.wanted` is then worth evicting for.
 local function take_room(room, tenant, priority, bytes)
   if room.limit == 0 then return end
-  if room.used + bytes > EVICT_AT * room.limit then
+  -- For a moment it is there twice, since Redis keeps a buffer as large as a connection's last argument.
+  if room.used + 2 * bytes > EVICT_AT * room.limit then
     -- What would not fit in an empty Redis, beside the request that brings it, must not empty this one.
     if 2 * bytes > FULL_AT * room.limit then return NO_ROOM end
     room.held[tenant] = room.held[tenant] or held_by(tenant)
     local held = room.held[tenant] + (room.added[tenant] or 0)
-    local allowed = MULTIPLES[priority] * (FULL_AT * room.limit - room.used - bytes)
+    local allowed = MULTIPLES[priority] * (FULL_AT * room.limit - room.used - 2 * bytes)
     if room.used + bytes <= FULL_FOR_ALL_AT * room.limit then allowed = math.max(allowed, LITTLE * room.limit) end
     if held + bytes > allowed then
-      room.wanted = math.max(room.wanted, bytes)
+      room.wanted = math.max(room.wanted, 2 * bytes)
       return (bytes <= allowed or held > room.used / 4) and OVER_SHARE or NO_ROOM
     end
   end

@@ -60,7 +60,7 @@ local function judge(info)
   local holders, absent, seen = key_holders(), {}, {}
   for blob, size in pairs(blobs) do
     absent[blob] = call('HEXISTS', P .. 'blob:' .. blob, 'content') == 0 or nil
-    if absent[blob] and is_uploaded(blob) then verdict.room.used = verdict.room.used - size end -- or it would count twice
+    if absent[blob] and is_uploaded(blob) then verdict.room.used = verdict.room.used - 2 * size end -- as before it came
   end
 
   local function answer_to(entry)
