@@ -10,7 +10,7 @@ from gateway.history.finding import find_page, look_up, look_up_delivery
 from gateway.history.showing import shown
 from gateway.model.callers import Caller
 from gateway.model.deliveries import BulkRequest, BulkResult, Cancelled, Deleted, Delivery, DeliveryFilter, Replayed
-from gateway.model.digests import digest
+from gateway.model.idempotency import first_under_key, key_digest
 from gateway.model.ids import new_id
 from gateway.model.problems import Refused
 from gateway.model.statuses import OPEN, SoughtStatus
@@ -91,14 +91,12 @@ class Verbs:
     async def resend(self, caller: Caller, delivery: str, idempotency_key: str) -> Delivery:
         """The new delivery. It is a notification of its own, so that the first one's story stays as it was."""
         head = (await look_up_delivery(self._log, caller, delivery)).head
-        key = digest(f"{head.tenant} key {idempotency_key}") if idempotency_key else ""
+        key = key_digest(head.tenant, idempotency_key) if idempotency_key else ""
         proposed, fingerprint = new_id(int(time.time() * 1000)), f"resend {delivery}"
         resent = await self._log.resend(delivery, proposed, key, fingerprint)
         if resent.refusal:
             raise Refused(409, f"it cannot be sent again: {resent.refusal}")
-        notification, _, first_fingerprint = resent.holder.partition(" ")
-        if first_fingerprint != fingerprint:
-            raise Refused(422, "this key was used for a different request", "/idempotency_key")
+        notification = first_under_key(resent.holder, fingerprint)
         if notification == proposed:
             facts = {"notification": notification, "tenant": head.tenant, "code": head.code, "resend_of": delivery}
             logs.event("info", "accepted", **facts, deliveries=1, key=caller.name)

@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager
 from msgspec import Struct
 
 from gateway.intake.plan import Submission
-from gateway.model.problems import Refused
 
 _MOST_REMEMBERED = 10_000
 
@@ -19,14 +18,6 @@ class Repeat(Struct, gc=False):
     submission: Submission
     key: str
     fingerprint: str
-
-
-def first_under_key(holder: str, fingerprint: str) -> str:
-    """The fingerprint tells a repeat from another request under the same key."""
-    first, _, first_fingerprint = holder.partition(" ")
-    if fingerprint != first_fingerprint:
-        raise Refused(422, "this key was used for a different request", "/idempotency_key")
-    return first
 
 
 class Repeats:

@@ -18,11 +18,12 @@ from gateway.intake.content import read_parameters
 from gateway.intake.pace import STRETCH_SECONDS, give_way
 from gateway.intake.plan import Plan, Planner, Submission, recipients_of
 from gateway.intake.refusals import bare
-from gateway.intake.repeats import Repeat, Repeats, first_under_key
+from gateway.intake.repeats import Repeat, Repeats
 from gateway.intake.room import Room
 from gateway.intake.sizes import MOST_LIGHT_RECIPIENTS, count_recipients, is_heavy
 from gateway.model.callers import Caller
 from gateway.model.digests import digest
+from gateway.model.idempotency import first_under_key, key_digest
 from gateway.model.limits import ROOM_FOR_RECIPIENTS
 from gateway.model.problems import Refused
 from gateway.model.requests import Acceptance, AcceptedDelivery, NotifyRequest
@@ -202,7 +203,7 @@ class Intake:
         if submission.event:
             key = digest(repr((tenant.id, *submission.event, request.code)))
         elif request.idempotency_key:
-            key = digest(f"{tenant.id} key {request.idempotency_key}")
+            key = key_digest(tenant.id, request.idempotency_key)
             fingerprint = _fingerprint(request, given)
         if key and (ask_first or key in self._repeats.slow) and await self._is_repeat(key, fingerprint):
             return Repeat(submission, key, fingerprint)

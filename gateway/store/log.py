@@ -9,9 +9,9 @@ from msgspec import Struct
 from channels.contract import Receipt
 from gateway.common.causes import cause_in
 from gateway.model.ids import id_bound
-from gateway.store.cancelling import cancel_in_parts
 from gateway.store.commit import KEY_SECONDS
 from gateway.store.partition import Partition
+from gateway.store.records import MOST_CLOSED
 from gateway.store.room import require_room
 from gateway.store.upgrade import Upgrade
 from gateway.store.wire.exchanging import Closed
@@ -71,7 +71,13 @@ class DeliveryLog:
         return records
 
     async def cancel(self, notification: str) -> list[Closed]:
-        return await cancel_in_parts(self._partition, notification)
+        """It may have too many deliveries for one script."""
+        cancelled: list[Closed] = []
+        while True:
+            closed = await self._partition.change("cancel", notification, list[Closed])
+            cancelled += closed
+            if len(closed) < MOST_CLOSED:
+                return cancelled
 
     async def apply(self, verb: Verb, status: str, deliveries: list[str], dry_run: bool = False) -> Applied:
         """To those of `deliveries` that still have this status, which may be "open"."""
